@@ -76,6 +76,8 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
         unmanaged: Default::default(),
         failed_links: Vec::new(),
         excluded_links: Default::default(),
+        needs_enforcement: false,
+        table_faults: Vec::new(),
     };
     (snapshot, subnet.destinations)
 }

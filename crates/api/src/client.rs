@@ -53,27 +53,28 @@ impl Client {
         }
     }
 
-    /// `timeout` covers the whole answer.
+    /// `timeout` covers the whole answer, and counts from `start`.
     pub fn ask<R: Request>(
         self,
         request: &R,
+        start: Instant,
         timeout: Duration,
         note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
     ) -> Result<R::Answer, ClientError> {
         // A daemon with too many clients refuses and closes without reading, so read its answer even if the send fails.
         let sent = protocol::send_request(&self.daemon, request);
-        let result = self.await_result(sent, timeout, note)?;
+        let result = self.await_result(sent, start, timeout, note)?;
         Ok(protocol::parse(result.get().as_bytes())?)
     }
 
     fn await_result(
         &self,
         sent: io::Result<()>,
+        start: Instant,
         timeout: Duration,
         note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
     ) -> Result<Box<RawValue>, ClientError> {
         let failed = |cause| ClientError::Socket { path: self.path.clone(), cause };
-        let start = Instant::now();
         let mut lines = SocketLines::new(&self.daemon, LONGEST_REPLY);
         loop {
             let reply: Reply = match lines.next(timeout.saturating_sub(start.elapsed())).map_err(failed)? {

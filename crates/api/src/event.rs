@@ -4,11 +4,13 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use weft_mad::Guid;
 
-use crate::names::{NodeName, PortName};
+use crate::names::{GuidText, NodeName, PortName};
 
 /// The most items in each list of an event. The counts still include all items.
 pub const LONGEST_LIST: usize = 1000;
+const BYTES_PER_WEIGHT: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +18,7 @@ pub enum EventKind {
     SubnetUp,
     SwitchDown,
     SwitchUp,
+    SwitchReplaced,
     HostDown,
     HostUp,
     CableDown,
@@ -23,16 +26,22 @@ pub enum EventKind {
     LinkSlower,
     LinkFaster,
     LinkErrors,
+    Discards,
+    Congestion,
     LeftOut,
     NodeSilent,
     NodeAnswers,
     Drained,
     Undrained,
+    Disabled,
+    Enabled,
     HeldDown,
     Released,
+    Forgotten,
     RoleChanged,
     MasterChanged,
     PortLost,
+    PortDown,
     Reloaded,
     ReloadFailed,
     PolicyDiffers,
@@ -52,15 +61,19 @@ pub enum EventSeverity {
 impl EventKind {
     fn severity(self) -> EventSeverity {
         match self {
-            Self::SwitchDown | Self::PortLost => EventSeverity::Critical,
+            Self::SwitchDown | Self::PortLost | Self::PortDown => EventSeverity::Critical,
             Self::SubnetUp
             | Self::SwitchUp
+            | Self::SwitchReplaced
+            | Self::Forgotten
             | Self::HostUp
             | Self::CableUp
             | Self::LinkFaster
             | Self::NodeAnswers
             | Self::Drained
             | Self::Undrained
+            | Self::Disabled
+            | Self::Enabled
             | Self::Released
             | Self::RoleChanged
             | Self::MasterChanged
@@ -71,12 +84,14 @@ impl EventKind {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     /// Assigned by the journal.
     pub sequence: u64,
     /// When the first change of the incident was seen.
     pub time: Timestamp,
+    /// The port GUID of the SM that has recorded the event. A standby also has the events of its master.
+    pub sm_guid: GuidText,
     pub kind: EventKind,
     pub severity: EventSeverity,
     pub message: String,
@@ -107,6 +122,7 @@ impl Event {
         Self {
             sequence: 0,
             time: Timestamp::now(),
+            sm_guid: GuidText(Guid(0)),
             kind,
             severity: kind.severity(),
             message: message.into(),
@@ -130,9 +146,33 @@ impl Event {
         Self { switch_count, host_count, switches: bounded(switches), hosts: bounded(hosts), ..self }
     }
 
-    /// The event's share of the journal's capacity: 1, plus 1 for each item in its lists.
+    /// The event's share of the journal's capacity: 1, plus 1 for each item in its lists, and more for a long message.
     pub fn weight(&self) -> usize {
-        1 + self.switches.len() + self.hosts.len() + self.cables.len()
+        1 + self.switches.len() + self.hosts.len() + self.cables.len() + self.message.len() / BYTES_PER_WEIGHT
+    }
+
+    /// Whether a list lacks some of the items that the event counts.
+    pub fn is_cut_short(&self) -> bool {
+        let lists = [
+            (self.switches.len(), self.switch_count),
+            (self.hosts.len(), self.host_count),
+            (self.cables.len(), self.cable_count),
+        ];
+        lists.into_iter().any(|(listed, count)| listed == LONGEST_LIST && count > listed)
+    }
+}
+
+/// Prints the JSON value.
+impl fmt::Display for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Prints the JSON value.
+impl fmt::Display for EventSeverity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

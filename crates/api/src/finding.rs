@@ -33,9 +33,12 @@ pub enum FindingKind {
     NarrowLink,
     SlowLink,
     LinkErrors,
+    Discards,
+    Congestion,
     FlappingLink,
     DrainedInUse,
     PortNotActive,
+    DisabledPort,
     SilentNode,
     DuplicateGuid,
     LeftOut,
@@ -43,6 +46,10 @@ pub enum FindingKind {
     UnbalancedRoutes,
     OtherSubnet,
     Partition,
+    UnenforcedPort,
+    TableFault,
+    SaRefusal,
+    CountersUnread,
     MissingNode,
     MissingCable,
     UnexpectedNode,
@@ -58,12 +65,24 @@ impl Finding {
 }
 
 impl FindingKind {
+    /// All kinds but those of `--expect`, which only the client finds.
+    pub fn of_daemon() -> impl Iterator<Item = Self> {
+        Self::value_variants().iter().copied().take_while(|&kind| kind != Self::UnexpectedNode)
+    }
+
     pub fn warning(self, message: String, ports: impl IntoIterator<Item = PortName>) -> Finding {
         Finding { severity: Severity::Warning, kind: self, message, ports: ports.into_iter().collect() }
     }
 
     pub fn critical(self, message: String, ports: impl IntoIterator<Item = PortName>) -> Finding {
         Finding { severity: Severity::Critical, ..self.warning(message, ports) }
+    }
+}
+
+/// Prints the JSON value.
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

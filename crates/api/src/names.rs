@@ -3,7 +3,8 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use weft_mad::Guid;
+use weft_fabric::PortKey;
+use weft_mad::{Guid, PortNum};
 
 /// A node's name as printed for people: `leaf01` for a managed switch's `MF0;leaf01:MQM9700/U1`. A GUID after the name
 /// stays. JSON has the whole name.
@@ -61,6 +62,16 @@ pub struct PortName {
     pub node: String,
     pub node_guid: GuidText,
     pub port: u8,
+}
+
+impl PortName {
+    pub fn key(&self) -> PortKey {
+        PortKey { guid: self.node_guid.0, number: PortNum(self.port) }
+    }
+
+    pub fn node_name(&self) -> NodeName {
+        NodeName { node: self.node.clone(), node_guid: self.node_guid }
+    }
 }
 
 impl fmt::Display for PortName {

@@ -51,6 +51,9 @@ pub struct Reply {
 pub struct Refusal {
     pub kind: RefusalKind,
     pub message: String,
+    /// The daemon has too many clients, and has not read the request. The client may send it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_busy: bool,
     /// The name that matched nothing in the subnet, if that is the cause.
     #[serde(skip)]
     pub unknown_name: Option<String>,
@@ -77,7 +80,7 @@ pub enum RefusalKind {
 
 impl RefusalKind {
     pub fn because(self, cause: impl ToString) -> Refusal {
-        Refusal { kind: self, message: cause.to_string(), unknown_name: None }
+        Refusal { kind: self, message: cause.to_string(), is_busy: false, unknown_name: None }
     }
 }
 

@@ -6,7 +6,7 @@ use weft_text::escape;
 
 use super::Failure;
 use super::connection::DaemonOptions;
-use super::table::{Table, or_dash};
+use super::table::{Table, or_dash, percent};
 
 const BYTE_UNITS: [&str; 7] = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
 
@@ -15,7 +15,7 @@ const BYTE_UNITS: [&str; 7] = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
 pub(crate) struct CountersArguments {
     /// Only this node or port: a host name, description, GUID, GID or LID, with or without :PORT
     name: Option<String>,
-    /// Only the ports that have counted errors
+    /// Only the ports that have counted errors or are congested, the worst first
     #[arg(long)]
     errors: bool,
     #[command(flatten)]
@@ -27,12 +27,19 @@ pub(crate) fn run(CountersArguments { name, errors, connection }: CountersArgume
 }
 
 fn table(list: &CounterList) -> String {
-    let mut table = Table::new(&["Port", "Cabled to", "Sent", "Received", "Errors"]);
+    let mut table = Table::new(&["Port", "Cabled to", "Sent", "Received", "Waits", "Errors"]);
     for port in &list.ports {
         let [sent, received] = [Counter::PortXmitData, Counter::PortRcvData].map(|counter| {
             or_dash(port.totals.get(counter_name(counter)).map(|&total| bytes(total) + saturation(port, counter)))
         });
-        table.row(&[&port.port, &or_dash(port.cabled_to.as_ref()), &sent, &received, &errors(port)]);
+        table.row(&[
+            &port.port,
+            &or_dash(port.cabled_to.as_ref()),
+            &sent,
+            &received,
+            &percent(port.wait_percent),
+            &errors(port),
+        ]);
     }
     let mut text = if list.ports.is_empty() { "No port to show.\n".into() } else { table.to_string() };
     for it in &list.problems {
@@ -41,13 +48,13 @@ fn table(list: &CounterList) -> String {
     text + &format!("Read {} s ago, and every {} s.\n", list.age_seconds, list.interval_seconds)
 }
 
-/// Such as `symbol_errors 12 (+3)`.
+/// Such as `SymbolErrorCounter 12 (+3)`.
 fn errors(port: &PortCounters) -> String {
     let describe = |counter: Counter| {
         let name = counter_name(counter);
         let total = port.totals.get(name).filter(|&&total| counter.is_error() && total > 0)?;
         let rise = port.rises.get(name).map_or_else(String::new, |rise| format!(" (+{rise})"));
-        Some(format!("{name} {total}{rise}{}", saturation(port, counter)))
+        Some(format!("{counter} {total}{rise}{}", saturation(port, counter)))
     };
     let age = port.stale.then(|| format!("last read {} s ago", port.age_seconds));
     let parts: Vec<String> = Counter::ALL.into_iter().filter_map(describe).chain(age).collect();

@@ -79,6 +79,7 @@ fn table(entries: &[ExclusionEntry]) -> String {
     let mut table = Table::new(&["What", "Why", "Now", "Ends in"]);
     for entry in entries {
         let why = match &entry.hold_down {
+            None if entry.cause == ExclusionCause::Disabled => "disabled".into(),
             None => "drained".into(),
             Some(_) if entry.cause == ExclusionCause::LinkErrors => "link errors".into(),
             Some(held) => format!("flapped {}", weft_text::counted(held.flaps, "time")),

@@ -7,8 +7,10 @@ mod counters;
 mod drain;
 mod events;
 mod fabric;
+mod forget;
 mod groups;
 mod handover;
+mod job;
 mod links;
 mod log_level;
 mod manual;
@@ -18,6 +20,7 @@ mod nodes;
 mod partitions;
 mod path;
 mod plan;
+mod port;
 mod priority;
 mod progress;
 mod reload;
@@ -51,8 +54,10 @@ enum Command {
     Counters(counters::CountersArguments),
     Drain(drain::DrainArguments),
     Events(events::EventsArguments),
+    Forget(forget::ForgetArguments),
     Groups(groups::GroupsArguments),
     Handover(handover::HandoverArguments),
+    Job(job::JobArguments),
     Links(links::LinksArguments),
     LogLevel(log_level::LogLevelArguments),
     Manual(manual::ManualArguments),
@@ -62,6 +67,7 @@ enum Command {
     Partitions(partitions::PartitionsArguments),
     Path(path::PathArguments),
     Plan(plan::PlanArguments),
+    Port(port::PortArguments),
     Priority(priority::PriorityArguments),
     Reload(reload::ReloadArguments),
     Route(route::RouteArguments),
@@ -117,8 +123,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Counters(arguments) => counters::run(arguments),
         Command::Drain(arguments) => drain::drain(arguments),
         Command::Events(arguments) => events::run(arguments),
+        Command::Forget(arguments) => forget::run(arguments),
         Command::Groups(arguments) => groups::run(arguments),
         Command::Handover(arguments) => handover::run(arguments),
+        Command::Job(arguments) => job::run(&arguments),
         Command::Links(arguments) => links::run(arguments),
         Command::LogLevel(arguments) => log_level::run(arguments),
         Command::Manual(arguments) => manual::run(&arguments),
@@ -128,6 +136,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Partitions(arguments) => partitions::run(arguments),
         Command::Path(arguments) => path::run(arguments),
         Command::Plan(arguments) => plan::run(&arguments),
+        Command::Port(arguments) => port::run(arguments),
         Command::Priority(arguments) => priority::run(arguments),
         Command::Reload(arguments) => reload::run(&arguments),
         Command::Route(arguments) => route::run(&arguments),

@@ -40,7 +40,7 @@ pub(crate) fn run(ReloadArguments { no_wait, connection }: &ReloadArguments) -> 
     let mut failures = Vec::new();
     for daemon in connection.daemons()? {
         let port = daemon.port;
-        match connection.ask_of(daemon, &ReloadRequest { wait }) {
+        match daemon.ask(&ReloadRequest { wait }, connection.timeout()) {
             Ok(reloaded) if connection.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
             Ok(reloaded) => print(&report(port, &reloaded))?,
             Err(ClientError::Refused(cause)) => failures.push(format!("{port}: not reloaded: {cause}")),

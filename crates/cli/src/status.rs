@@ -1,8 +1,8 @@
 //! `weft status`.
 
-use weft_api::commands::status::{ReplicaEntry, Role, StatusReport, StatusRequest, SweepEntry};
+use weft_api::commands::status::{FindingCounts, ReplicaEntry, Role, StatusReport, StatusRequest, SweepEntry};
 use weft_api::degradation::Degradation;
-use weft_text::escape;
+use weft_text::{counted, escape};
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -12,10 +12,12 @@ use super::times::{describe_phases, span};
 /// Status 1 is taken by a daemon that cannot be asked, and 2 by a wrong command line.
 const DEGRADED: u8 = 3;
 const LISTED_OF_A_KIND: usize = 10;
+const SEPARATOR: &str = "\n----\n\n";
 
 /// Show this SM's role and why, the other SMs, the last sweep, and anything degraded
 ///
-/// The exit status is 0 if nothing is degraded, 3 if something is, and 1 if the daemon cannot be asked.
+/// The exit status is 0 if nothing is degraded, 3 if something is, and 1 if the daemon cannot be asked. Without -g, every
+/// daemon on this host is shown.
 #[derive(clap::Args)]
 pub(crate) struct StatusArguments {
     #[command(flatten)]
@@ -23,9 +25,28 @@ pub(crate) struct StatusArguments {
 }
 
 pub(crate) fn run(StatusArguments { connection }: &StatusArguments) -> Result<(), Failure> {
-    let report = connection.ask(&StatusRequest {})?;
-    connection.show(&report, |it| [summary(it), other_sms(it), degraded(&it.degraded)].join("\n"))?;
-    if report.degraded.is_empty() { Ok(()) } else { Err(Failure::silent(DEGRADED)) }
+    let daemons = connection.daemons()?;
+    let mut reports = Vec::new();
+    let mut failures = Vec::new();
+    for daemon in &daemons {
+        match connection.ask_of(daemon, &StatusRequest { skips_findings: false }) {
+            Ok(report) => reports.push(report),
+            Err(failure) if daemons.len() == 1 => return Err(failure),
+            Err(failure) => failures.push(format!("{}: {}", daemon.port, failure.message)),
+        }
+    }
+    match &reports[..] {
+        [only] if daemons.len() == 1 => connection.show(only, text)?,
+        _ => connection.show(&reports, |all| Vec::from_iter(all.iter().map(text)).join(SEPARATOR))?,
+    }
+    if !failures.is_empty() {
+        return Err(Failure::new(failures.join("; ")));
+    }
+    if reports.iter().all(|report| report.degraded.is_empty()) { Ok(()) } else { Err(Failure::silent(DEGRADED)) }
+}
+
+fn text(report: &StatusReport) -> String {
+    [summary(report), other_sms(report), degraded(&report.degraded)].join("\n") + &findings(report.findings)
 }
 
 fn summary(report: &StatusReport) -> String {
@@ -120,6 +141,13 @@ fn degraded(all: &[Degradation]) -> String {
         }
     }
     text
+}
+
+fn findings(counts: Option<FindingCounts>) -> String {
+    let Some(FindingCounts { critical, warning }) = counts.filter(|it| it.critical + it.warning > 0) else {
+        return String::new();
+    };
+    format!("The fabric has {}, {critical} critical; see `weft check`\n", counted(critical + warning, "finding"))
 }
 
 fn words(name: impl ToString) -> String {

@@ -36,6 +36,10 @@ pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
 
+pub(crate) fn percent(value: Option<u64>) -> String {
+    or_dash(value.map(|value| format!("{value}%")))
+}
+
 /// For example, `200 Gb/s`.
 pub(crate) fn gigabits(megabits: Option<u32>) -> String {
     or_dash(megabits.map(|megabits| format!("{} Gb/s", f64::from(megabits) / 1000.0)))

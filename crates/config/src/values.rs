@@ -30,6 +30,10 @@ impl Default for LogMask {
     }
 }
 
+/// Errors for each bit that a link can carry.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BitErrorRate(pub f64);
+
 /// How many SMPs may be on the wire at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SmpWindow {

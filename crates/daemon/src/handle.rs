@@ -1,24 +1,20 @@
 //! What other threads can ask of the daemon's main thread.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use rustix::net::UCred;
 use weft_api::protocol::{Refusal, RefusalKind};
-use weft_config::{Invocation, LogMask};
+use weft_config::LogMask;
 use weft_mad::Priority;
-use weft_reports::status::{DaemonState, StatusInputs};
 use weft_sm::SweepRequest;
 
 use super::reloads::ReloadOutcome;
-use crate::events::Events;
-use crate::session::observer::Observer;
+use crate::view::View;
 
 /// The main thread is never busy for this long, unless it is stuck.
 const TIMEOUT: Duration = Duration::from_secs(10);
-use crate::session::counters::CounterReader;
 
 pub(crate) enum Call {
     Reload(Sender<ReloadOutcome>),
@@ -51,32 +47,6 @@ impl fmt::Display for Requester {
             Self::Console => f.write_str("the console"),
             Self::Process(Some(UCred { uid, pid, .. })) => write!(f, "user {} (process {pid})", uid.as_raw()),
             Self::Process(None) => f.write_str("an unknown user"),
-        }
-    }
-}
-
-/// A copy of the main thread's state, with handles for reading the state of the other threads.
-pub(crate) struct View {
-    pub state: DaemonState,
-    pub invocation: Arc<Invocation>,
-    /// `None` without `perfmgr`.
-    pub counters: Option<Arc<CounterReader>>,
-    pub observer: Observer,
-    pub events: Events,
-}
-
-impl View {
-    pub(crate) fn inputs(&self) -> StatusInputs {
-        let counters = self.counters.as_ref().map(|counters| {
-            let report = counters.report();
-            let age = counters.now() - report.ended_at;
-            (report, age)
-        });
-        StatusInputs {
-            daemon: self.state.clone(),
-            sm: self.observer.observe(),
-            subnet: self.observer.snapshot(),
-            counters,
         }
     }
 }

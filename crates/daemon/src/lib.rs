@@ -5,7 +5,7 @@
 //! supervisor  the main thread: holds the port, and acts on signals and on calls through a `Handle`
 //! servers     the control socket, OpenSM's console and the metrics endpoint
 //! session     the threads that serve an open port: QP0, the sweep, the SA, the performance manager, the watchdog
-//! events      the journal of events, and the thread that fills it
+//! events      the journal of events and the known cabling, and the threads that fill and store them
 //! process     the background, the pid file, signals, panics and systemd
 //! log         OpenSM's log format, in files, streams and syslog
 //! ```
@@ -21,10 +21,12 @@ mod program;
 mod program_name;
 mod reloads;
 mod servers;
+mod service_faults;
 mod session;
 mod supervisor;
 #[cfg(test)]
 mod testing;
+mod view;
 
 pub use environment::Environment;
 pub use error::StartError;

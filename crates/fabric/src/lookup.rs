@@ -35,12 +35,12 @@ pub fn distance(typed: &str, name: &str) -> u64 {
 }
 
 /// The host name in a description: `node7` in `node7 mlx5_0`, or `leaf3` in `MF0;leaf3:MQM8700/U1`.
-fn host_name(label: &str) -> &str {
+pub fn host_name(label: &str) -> &str {
     let of_switch =
         label.split_once(';').filter(|(maker, _)| maker.get(..2).is_some_and(|it| it.eq_ignore_ascii_case("MF")));
     of_switch.map_or(label.split(' ').next(), |(_, rest)| rest.split(':').next()).unwrap_or_default()
 }
 
-fn without_domain(host: &str) -> &str {
+pub fn without_domain(host: &str) -> &str {
     host.split('.').next().unwrap_or_default()
 }

@@ -131,6 +131,17 @@ impl LinkRate {
     }
 }
 
+/// Takes what `Display` prints for a known width, in upper or lower case.
+impl std::str::FromStr for LinkRate {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut rates = LinkWidth::ALL.into_iter().flat_map(|width| LinkSpeed::ALL.map(|speed| Self { width, speed }));
+        let rate = rates.find(|rate| rate.to_string().eq_ignore_ascii_case(text));
+        rate.ok_or("it must be a width and a speed, such as 1xHDR or 4xEDR")
+    }
+}
+
 /// Prints as `ibnetdiscover` does: `4xHDR`.
 impl fmt::Display for LinkRate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,20 +8,21 @@
 //! pma_address      the LID, P_Key and SL that lead to a PMA
 //! report           the counters of each port, and the faults of each PMA
 //! counter_total    one counter's total, across clears and saturation
-//! new_link_errors  finds the links that have begun to show errors
+//! port_health      judges the counters against thresholds
 //! log              the log lines
 //! ```
 
 mod counter_total;
 mod log;
-mod new_link_errors;
 mod pma_address;
 mod pma_reader;
+mod port_health;
 mod report;
 mod round;
 mod scheduler;
 
 pub use counter_total::CounterTotal;
+pub use port_health::{Excess, PortHealth, Symptom};
 pub use report::{CounterReport, PmaFault, PortRecord};
 pub use round::{LARGEST_WINDOW, window};
 pub use scheduler::PerformanceManager;

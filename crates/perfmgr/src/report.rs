@@ -8,7 +8,7 @@ use weft_fabric::{PortKey, Topology};
 use weft_mad::pm::{Counter, PerCounter, PmAttribute};
 use weft_mad::{Moment, NodeDescription, Status};
 
-use crate::CounterTotal;
+use crate::{CounterTotal, PortHealth, Symptom};
 
 /// With `perfmgr_rm_nodes` off, the records of at most this many absent ports are kept.
 const MAX_ABSENT_PORTS: usize = 16_384;
@@ -20,6 +20,8 @@ pub struct PortRecord {
     /// The last round that read the port, and when.
     pub round: u64,
     pub read_at: Moment,
+    /// The time in which the counters had their last rises. Zero after the first reading.
+    pub interval: Duration,
     pub counters: PerCounter<CounterTotal>,
 }
 
@@ -62,8 +64,9 @@ pub struct CounterReport {
     pub ports: BTreeMap<PortKey, Arc<PortRecord>>,
     /// Keyed by the PMA's end port.
     pub pma_faults: BTreeMap<PortKey, PmaFault>,
-    /// One end of each link that began to show errors in this round.
-    pub new_link_errors: Vec<PortKey>,
+    pub health: BTreeMap<PortKey, Arc<PortHealth>>,
+    /// One end of each link that began to have a symptom in this round.
+    pub onsets: Vec<(Symptom, PortKey)>,
 }
 
 impl CounterReport {
@@ -72,9 +75,15 @@ impl CounterReport {
         self.ports.iter().filter(|(_, record)| record.round == self.round).map(|(&key, record)| (key, &**record))
     }
 
+    /// `None` unless this round has read the port.
+    pub fn current_record(&self, port: PortKey) -> Option<&PortRecord> {
+        self.ports.get(&port).map(Arc::as_ref).filter(|record| record.round == self.round)
+    }
+
     pub(crate) fn record_for_reading(&mut self, port: PortKey, name: NodeDescription, now: Moment) -> &mut PortRecord {
         let record = Arc::make_mut(self.ports.entry(port).or_default());
         if record.round != self.round {
+            record.interval = if record.round == 0 { Duration::ZERO } else { now - record.read_at };
             record.round = self.round;
             for counter in Counter::ALL {
                 record.counters[counter].begin_round();

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weft_config::Settings;
-use weft_fabric::Topology;
+use weft_fabric::{PortKey, Topology};
 use weft_mad::transport::{Incoming, Outgoing};
 use weft_mad::{Moment, PortState};
 use weft_subnet::Snapshot;
 
-use crate::new_link_errors::LinkErrorHistory;
 use crate::round::{Context, Round};
 use crate::{CounterReport, log, pma_address};
 
@@ -32,7 +31,6 @@ enum State {
 pub struct PerformanceManager {
     context: Context,
     published: Arc<CounterReport>,
-    link_error_history: LinkErrorHistory,
     /// The topology at the end of the last round, until [`Self::take_finished_round`] takes it.
     finished_topology: Option<Topology>,
     state: State,
@@ -50,7 +48,6 @@ impl PerformanceManager {
         Self {
             context: Context { settings: settings.clone(), report, last_transaction: 0, outgoing: Vec::new() },
             published: Arc::default(),
-            link_error_history: LinkErrorHistory::default(),
             finished_topology: None,
             state: State::Idle,
             round: None,
@@ -58,6 +55,21 @@ impl PerformanceManager {
             snapshot_due_at: Moment::START,
             sweep_since: None,
         }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.context.settings
+    }
+
+    /// New thresholds apply from the next reading on.
+    pub fn reconfigure(&mut self, settings: &Settings) {
+        self.context.settings = settings.clone();
+    }
+
+    /// Forgets the recent errors of these ports. Returns how many had any.
+    pub fn forget_errors(&mut self, is_wanted: impl Fn(PortKey) -> bool) -> usize {
+        Arc::make_mut(&mut self.published).health.retain(|&port, _| !is_wanted(port));
+        self.context.report.health.extract_if(.., |&port, _| is_wanted(port)).count()
     }
 
     /// The report of the last finished round.
@@ -153,7 +165,7 @@ impl PerformanceManager {
         report.forget_absent(topology, settings.perfmgr_rm_nodes);
         report.ended_at = now;
         report.duration = now - round.began_at;
-        report.new_link_errors = self.link_error_history.find(report, topology);
+        report.judge(topology, settings);
         log::round_finished(report, topology, settings);
         self.published = Arc::new(report.clone());
         report.round += 1;

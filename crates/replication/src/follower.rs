@@ -219,6 +219,7 @@ impl Stream {
         if let Some(own) = runtime.control(|control, _| control.take_unshared_state()) {
             dropped::log(&own, &copy.state, dropped);
         }
+        runtime.note_replicated_events(&copy.history);
         self.is_unreported |= copy.has_new_subnet;
         self.copy = Some((part.frame, copy));
         Ok(true)
@@ -233,7 +234,7 @@ impl Stream {
     ) -> Result<(), ReplicaFault> {
         let (_, copy) = self.copy.as_ref().ok_or(ReplicaFault::Invalid("it begins without a state".to_owned()))?;
         if is_settled && std::mem::take(&mut self.is_unreported) {
-            runtime.note_replicated_subnet(&copy.state.snapshot, &copy.lost);
+            runtime.note_replicated_subnet(&copy.state.snapshot, &copy.history.lost);
         }
         self.bad_frames = 0;
         runtime.subnet_admin().confirm_registry(as_of);

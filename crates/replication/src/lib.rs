@@ -7,22 +7,25 @@
 //! message     the authenticated requests and responses
 //! server      the master's side
 //! follower    the standby's side
+//! history     the missing cables and the events
 //! frame/      what a frame holds, how the master writes one, and how a standby applies it
 //! ```
 
 mod follower;
 pub mod frame;
+mod history;
 mod message;
 mod server;
 
 use std::time::Duration;
 
 use follower::Follower;
+pub use history::History;
 use server::Server;
 use weft_mad::sa::{SaAttribute, SaHeader};
 use weft_mad::transport::{Incoming, Outgoing};
 use weft_mad::{ManagementClass, Method, Moment};
-use weft_reports::events::lost::LostCables;
+use weft_reports::cabling::LostCables;
 use weft_sa::SubnetAdmin;
 use weft_sm::Runtime;
 use weft_subnet::Snapshot;
@@ -34,7 +37,11 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(40);
 pub trait ReplicationRuntime: Runtime {
     fn subnet_admin(&self) -> &SubnetAdmin;
 
-    fn lost_cables(&self) -> LostCables;
+    /// The master's history, with some or all of the events after the one with this number.
+    fn history(&self, last_event: u64) -> History;
+
+    /// Called on a standby after each frame.
+    fn note_replicated_events(&self, history: &History);
 
     /// Called on a standby when its master has finished a change of the subnet, or has other lost cables.
     fn note_replicated_subnet(&self, snapshot: &Snapshot, lost: &LostCables);

@@ -136,7 +136,8 @@ impl Stream {
         let Some(registry) = runtime.subnet_admin().registry_since(cursor, present.as_of) else {
             return Response::NoState;
         };
-        let image = Image { state: present.state.clone(), cursor: registry.cursor, lost: runtime.lost_cables() };
+        let history = runtime.history(former.map_or(0, |image| image.history.last_event));
+        let image = Image { state: present.state.clone(), cursor: registry.cursor, history };
         let condition = Condition { is_settled: present.is_settled, is_final: present.is_final };
         let Some(bytes) = frame::write(former, &image, registry.changes, present.as_of) else {
             self.acknowledged = base.map(|id| (id, image));

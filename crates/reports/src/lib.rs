@@ -2,10 +2,10 @@
 //!
 //! Nothing here starts a thread or does I/O. The daemon gathers the inputs, and `weft` uses some of it offline.
 
-pub mod absent;
+pub mod cabling;
 pub mod check;
 pub mod events;
-mod link_errors;
+pub mod job;
 pub mod listings;
 pub mod map;
 pub mod metrics;
@@ -13,4 +13,7 @@ pub mod naming;
 pub mod path;
 pub mod plan;
 mod silent;
+pub mod slurm;
 pub mod status;
+pub mod symptoms;
+mod tiers;

@@ -29,7 +29,7 @@ mod request;
 mod standby;
 mod subnet;
 
-pub use admin::{GroupListing, Lane, RegistryUpdate, Served, Statistics, SubnetAdmin};
+pub use admin::{GroupListing, Lane, RefusedRegistration, RegistryUpdate, Served, Statistics, SubnetAdmin};
 pub use dump::{Dump, DumpErrors, DumpLineError};
 pub use paths::{NoPath, PathTrace};
 pub use registry::{DepartedPort, Dropped, InvalidRecord, RegistryChanges, RegistryCursor, RegistryRecord};

@@ -12,4 +12,4 @@ pub use sa_link::{
     BlockRequest, BlockResults, ChangeSerial, GroupMember, GroupQuery, MasterGroups, Predecessor, SaChanges, SaLink,
     proof_of_sm_key,
 };
-pub use snapshot::{FailedLink, PublishedSnapshot, Snapshot};
+pub use snapshot::{FailedLink, PublishedSnapshot, Snapshot, TableFault};

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 use weft_config::Policy;
 use weft_fabric::{Endpoint, Lfts, Mfts, PortLabel, PortRef, SwitchGraph, Topology};
-use weft_mad::{LidRange, Lmc, SmInfo, SubnetPrefix};
+use weft_mad::{LidRange, Lmc, PKey, SmInfo, SubnetPrefix};
 use weft_routing::{Destination, Routes};
 
 use crate::excluded::ExcludedLinks;
@@ -41,6 +42,18 @@ pub struct Snapshot {
     pub failed_links: Vec<FailedLink>,
     /// The ISLs that routes avoid although they are Active and in the topology.
     pub excluded_links: Arc<ExcludedLinks>,
+    /// Whether the switch ports that face HCAs have to enforce partitions to keep hosts apart.
+    pub needs_enforcement: bool,
+    pub table_faults: Vec<(PortRef, TableFault)>,
+}
+
+/// Why a port that is in use lacks a table that it should have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum TableFault {
+    RefusesMft,
+    RefusesPKeys,
+    /// The end port's P_Key table is too small for this key, and perhaps for more.
+    NoRoomFor(PKey),
 }
 
 /// The one place from which the latest snapshot is read. The SA answers from the same snapshot.

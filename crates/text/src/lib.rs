@@ -2,6 +2,7 @@
 
 mod decode;
 mod escape;
+pub mod hostlist;
 mod integers;
 mod lines;
 mod natural_order;

@@ -28,7 +28,7 @@ static FRAMES: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
         sa.update(snapshot.clone());
         let registry = sa.registry_since(former.as_ref().map(|it| it.cursor), Moment::START).unwrap();
         let state = Arc::new(MasterState { snapshot, configuration: Arc::default(), memory: Default::default() });
-        let image = Image { state, cursor: registry.cursor, lost: Default::default() };
+        let image = Image { state, cursor: registry.cursor, history: Default::default() };
         let frame = frame::write(former.as_ref(), &image, registry.changes, Moment::START).unwrap();
         former = Some(image);
         let mut entries = Vec::new();
@@ -54,7 +54,7 @@ fn follow(frames: &[Vec<u8>]) -> Option<()> {
     let copy = copy?;
     let registry = sa.registry_since(None, Moment::START)?;
     master::serve(&sa, Predecessor::Replicated, copy.state.snapshot.clone());
-    let image = Image { state: copy.state, cursor: registry.cursor, lost: copy.lost };
+    let image = Image { state: copy.state, cursor: registry.cursor, history: copy.history };
     frame::write(None, &image, registry.changes, Moment::START).map(drop)
 }
 

@@ -98,6 +98,8 @@ impl Fabric {
             unmanaged: Default::default(),
             failed_links: Vec::new(),
             excluded_links: Default::default(),
+            needs_enforcement: false,
+            table_faults: Vec::new(),
             routes: Default::default(),
         };
         Self { whole, ports }

@@ -38,6 +38,10 @@ pub struct PortCounters {
     /// What each counter rose by in the last reading. Counters that did not move are omitted.
     pub rises: BTreeMap<String, u64>,
     pub saturated: Vec<String>,
+    /// The share of the time between the last two readings in which the port had data and could not send it.
+    pub wait_percent: Option<u64>,
+    /// The counters that are above their thresholds.
+    pub over_threshold: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

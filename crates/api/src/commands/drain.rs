@@ -81,6 +81,7 @@ pub struct HoldDownEntry {
 #[serde(rename_all = "snake_case")]
 pub enum ExclusionCause {
     Drained,
+    Disabled,
     Flapping,
     LinkErrors,
 }

@@ -1,5 +1,8 @@
 //! `weft events`: past events and, for a follower, each new event as a part of a stream.
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::event::Event;
@@ -10,11 +13,15 @@ pub struct EventsRequest {
     /// The sequence number of the last event that the client has.
     pub after: u64,
     pub follows: bool,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// Only the events that concern this node or port.
+    pub name: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct EventList {
-    pub events: Vec<Event>,
+    pub events: Vec<Arc<Event>>,
 }
 
 impl Request for EventsRequest {

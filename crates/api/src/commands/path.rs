@@ -1,5 +1,7 @@
 //! `weft path`: the path from one port to another, or why there is none.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::names::PortName;
@@ -12,8 +14,25 @@ pub struct PathRequest {
     pub pkey: Option<u16>,
 }
 
-/// Exactly one of `record` and `obstacle` is set.
 #[derive(Serialize, Deserialize)]
+pub struct PathAnswer {
+    /// The only path. Of several, the first that has an obstacle, or else the first.
+    #[serde(flatten)]
+    pub path: PathResult,
+    /// One for each pair of ports, if a host has several. Otherwise empty.
+    pub rails: Vec<RailPath>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RailPath {
+    pub from: PortName,
+    pub to: PortName,
+    #[serde(flatten)]
+    pub path: PathResult,
+}
+
+/// Exactly one of `record` and `obstacle` is set.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PathResult {
     /// The hops as far as a packet gets.
     pub hops: Vec<Hop>,
@@ -21,15 +40,19 @@ pub struct PathResult {
     pub obstacle: Option<Obstacle>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Hop {
     pub from: PortName,
     pub to: PortName,
     pub rate: String,
+    /// The errors that both ends have counted in the last hour. `None` without counters.
+    pub errors: Option<BTreeMap<String, u64>>,
+    /// The share of the time between the last two readings in which `from` had data and could not send it.
+    pub wait_percent: Option<u64>,
 }
 
 /// The PathRecord that the source port would get from the SA.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub slid: u16,
     pub dlid: u16,
@@ -41,7 +64,7 @@ pub struct Record {
     pub is_reversible: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Obstacle {
     pub kind: ObstacleKind,
     pub message: String,
@@ -60,7 +83,7 @@ pub enum ObstacleKind {
 
 impl Request for PathRequest {
     const COMMAND: &'static str = "path";
-    type Answer = PathResult;
+    type Answer = PathAnswer;
 
     fn changes_anything(&self) -> bool {
         false

@@ -10,7 +10,11 @@ use crate::names::{GuidText, PortName};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct StatusRequest {}
+pub struct StatusRequest {
+    /// Saves the time that counting the findings takes.
+    #[serde(default)]
+    pub skips_findings: bool,
+}
 
 /// A field is `None` if the SM does not know it in its present role, or not yet.
 #[derive(Serialize, Deserialize)]
@@ -37,6 +41,14 @@ pub struct StatusReport {
     pub last_heavy_sweep: Option<SweepEntry>,
     pub outstanding_mads: Option<usize>,
     pub degraded: Vec<Degradation>,
+    /// How many findings `weft check` has. Only a master counts them.
+    pub findings: Option<FindingCounts>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct FindingCounts {
+    pub critical: usize,
+    pub warning: usize,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -79,11 +79,16 @@ fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Re
     Ok(Report { status, summary, findings })
 }
 
-fn text(Report { status, summary, findings }: &Report) -> String {
+pub(crate) fn findings_table(findings: &[Finding]) -> String {
     let mut table = Table::default();
     for Finding { severity, kind, message, .. } in findings {
-        table.row(&[&format!("{severity:?}").to_uppercase(), kind, message]);
+        table.row(&[&severity.to_string().to_uppercase(), kind, message]);
     }
+    table.to_string()
+}
+
+fn text(Report { status, summary, findings }: &Report) -> String {
+    let table = findings_table(findings);
     // Nagios reads whatever follows a `|` as performance data, and a node description may contain one.
     format!("FABRIC {}: {summary}\n{table}", format!("{status:?}").to_uppercase()).replace('|', "\\x7c")
 }

@@ -1,20 +1,17 @@
 //! The options and helpers of every command that talks to the daemon.
 
+mod daemon;
 mod search;
 
-use std::ops::ControlFlow;
 use std::time::Duration;
 
-use search::Daemon;
+pub(crate) use daemon::Daemon;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use weft_api::client::{ClientError, Interim};
+use weft_api::commands::status::{Role, StatusReport, StatusRequest};
 use weft_api::names::parse_guid;
 use weft_api::protocol::Request;
 use weft_mad::Guid;
-use weft_text::escape;
 
-use super::progress::Activity;
 use super::{Failure, print};
 
 #[derive(clap::Args)]
@@ -33,27 +30,11 @@ pub(crate) struct DaemonOptions {
 
 impl DaemonOptions {
     pub(crate) fn ask<R: Request>(&self, request: &R) -> Result<R::Answer, Failure> {
-        self.ask_of(self.daemon()?, request).map_err(failure)
+        self.ask_of(&self.daemon()?, request)
     }
 
-    /// Passes each part of a stream to `take`, until `take` breaks or the daemon ends the stream. There is no timeout.
-    pub(crate) fn follow<P: DeserializeOwned>(
-        &self,
-        request: &impl Request,
-        mut take: impl FnMut(P) -> ControlFlow<()>,
-    ) -> Result<(), Failure> {
-        let mut malformed = None;
-        let ended = self.daemon()?.client.ask(request, Duration::MAX, &mut |interim| {
-            let Interim::Part(part) = interim else { return ControlFlow::Continue(()) };
-            let part = serde_json::from_str(part.get()).map_err(|cause| malformed = Some(cause));
-            part.map_or(ControlFlow::Break(()), &mut take)
-        });
-        match (ended, malformed) {
-            (_, Some(cause)) => Err(Failure::new(format!("the daemon's answer is not understood: {cause}"))),
-            (Ok(_) | Err(ClientError::Abandoned), None) => Ok(()),
-            (Err(ClientError::Closed), None) => Err(Failure::new("the daemon has stopped")),
-            (Err(cause), None) => Err(failure(cause)),
-        }
+    pub(crate) fn ask_of<R: Request>(&self, daemon: &Daemon, request: &R) -> Result<R::Answer, Failure> {
+        daemon.ask(request, self.timeout()).map_err(daemon::failure)
     }
 
     /// Prints the answer as JSON with `--json`, and otherwise as `text` formats it.
@@ -70,23 +51,29 @@ impl DaemonOptions {
         search::daemons(self.guid)
     }
 
-    pub(crate) fn ask_of<R: Request>(&self, daemon: Daemon, request: &R) -> Result<R::Answer, ClientError> {
-        let activity = Activity::start("Waiting for the daemon");
-        daemon.client.ask(request, self.timeout(), &mut |interim| {
-            if let Interim::Progress(what) = interim {
-                activity.set(what);
-            }
-            ControlFlow::Continue(())
-        })
+    /// The only daemon. Of several that share a subnet, the master, or else a standby with a replica.
+    pub(crate) fn daemon(&self) -> Result<Daemon, Failure> {
+        let mut daemons = self.daemons()?;
+        let chosen = if daemons.len() == 1 { Some(0) } else { self.choose(&daemons) };
+        let refusal = || {
+            let choices = search::choices(&daemons);
+            Failure::new(format!("several daemons are running; {choices}. They do not have one master"))
+        };
+        let index = chosen.ok_or_else(refusal)?;
+        Ok(daemons.swap_remove(index))
     }
 
-    fn daemon(&self) -> Result<Daemon, Failure> {
-        <[Daemon; 1]>::try_from(self.daemons()?)
-            .map(|[only]| only)
-            .map_err(|several| Failure::new(format!("several daemons are running; {}", search::choices(&several))))
+    /// `None` unless all daemons have the same master.
+    fn choose(&self, daemons: &[Daemon]) -> Option<usize> {
+        let reports = daemons.iter().map(|daemon| self.ask_of(daemon, &StatusRequest { skips_findings: true }).ok());
+        let reports: Vec<StatusReport> = reports.collect::<Option<_>>()?;
+        let master_of = |report: &StatusReport| match report.role {
+            Role::Master => Some(report.port_guid),
+            _ => report.other_managers.iter().find(|it| it.role == Role::Master).map(|it| it.port_guid),
+        };
+        let master = master_of(reports.first()?)?;
+        let rank = |it: &StatusReport| (it.role != Role::Master, !it.replica.is_some_and(|replica| replica.in_step));
+        let best = (0..reports.len()).min_by_key(|&index| rank(&reports[index]));
+        best.filter(|_| reports.iter().all(|report| master_of(report) == Some(master)))
     }
-}
-
-fn failure(cause: ClientError) -> Failure {
-    Failure::new(escape(&cause.to_string()))
 }

@@ -7,12 +7,8 @@ use weft_api::client::Client;
 use weft_api::socket_path;
 use weft_mad::Guid;
 
+use super::Daemon;
 use crate::Failure;
-
-pub(crate) struct Daemon {
-    pub port: Guid,
-    pub client: Client,
-}
 
 /// Fails if no daemon runs. Daemons under `--simulate` are used only if no other is found.
 pub(super) fn daemons(wanted: Option<Guid>) -> Result<Vec<Daemon>, Failure> {
@@ -53,6 +49,9 @@ pub(super) fn choices(daemons: &[Daemon]) -> String {
 fn running_in(folder: &Path, wanted: Option<Guid>) -> Result<Vec<Daemon>, Failure> {
     let ports = socket_path::instances(folder);
     let ports = ports.map_err(|cause| Failure::new(format!("cannot look into {}: {cause}", folder.display())))?;
-    let connect = |port| Client::connect(folder, port).transpose().map(|client| Ok(Daemon { port, client: client? }));
-    ports.into_iter().filter(|&port| wanted.is_none_or(|wanted| wanted == port)).filter_map(connect).collect()
+    let mut daemons = Vec::new();
+    for port in ports.into_iter().filter(|&port| wanted.is_none_or(|wanted| wanted == port)) {
+        daemons.extend(Client::connect(folder, port)?.map(|_| Daemon { folder: folder.into(), port }));
+    }
+    Ok(daemons)
 }

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use weft_api::commands::map::{MapData, MapRequest};
 use weft_fabric::SwitchGraph;
-use weft_reports::check;
-use weft_reports::map::MapInput;
-use weft_reports::naming::Names;
+use weft_reports::map;
 use weft_routing::{Engine, MAX_VLS, Options, Problem, Rebalancing, plan};
 use weft_state::inputs;
 use weft_text::escape;
@@ -20,8 +18,9 @@ use super::{Failure, fabric, print};
 const PAGE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
 /// The scripts share one scope, and the last one starts the page.
-const SCRIPTS: [&str; 8] = [
+const SCRIPTS: [&str; 9] = [
     include_str!("page/fabric.js"),
+    include_str!("page/search.js"),
     include_str!("page/layout.js"),
     include_str!("page/tiers.js"),
     include_str!("page/mesh.js"),
@@ -79,16 +78,8 @@ fn offline(argument: &Path, engine: Option<Engine>) -> Result<MapData, Failure> 
         progress: &Default::default(),
     };
     let attempts = if destinations.is_empty() { Vec::new() } else { plan(&problem) };
-    let routes = attempts.last().and_then(|attempt| attempt.outcome.routes());
-    let input = MapInput {
-        topology,
-        whole: topology,
-        routes: routes.map(|routes| (&routes.tables, &destinations[..])),
-        sm_guids: Vec::new(),
-    };
     let title = argument.file_name().filter(|_| argument.exists()).map_or(argument, Path::new).to_string_lossy();
-    let engine = routes.and_then(|routes| routes.engine).map(|engine| engine.to_string());
-    Ok(input.map_data(escape(&title), engine, check::of_links(&Names::new(topology))))
+    Ok(map::of_file(escape(&title), topology, &destinations, &attempts))
 }
 
 fn page(map_data: &MapData) -> Result<String, Failure> {

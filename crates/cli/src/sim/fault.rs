@@ -1,6 +1,7 @@
 //! `weft sim fault`.
 
 use clap::Subcommand;
+use weft_mad::LinkRate;
 use weft_mad::pm::Counter;
 use weft_sim::serve::FaultCommand;
 
@@ -18,6 +19,22 @@ pub enum Command {
         #[arg(value_name = "NAME[:PORT]")]
         target: String,
     },
+    /// Pull a cable's plug from one port, and put it into a free one
+    Move {
+        #[arg(value_name = "FROM:PORT")]
+        from: String,
+        #[arg(value_name = "TO:PORT")]
+        to: String,
+    },
+    /// Slow or narrow the link of a port, or every link of a node. The former rate repairs it
+    Rate {
+        #[arg(value_name = "NAME[:PORT]")]
+        target: String,
+        /// A width and a speed, such as 1xHDR or 4xEDR
+        rate: LinkRate,
+    },
+    /// Replace a switch or HCA by a new one, with the same cables and description and with new GUIDs
+    Replace { name: String },
     /// Power a node off: it forgets its settings, its links go down, and its programs lose their device
     PowerOff { name: String },
     /// Power a node on: its links come up, unconfigured
@@ -53,6 +70,9 @@ impl From<Command> for FaultCommand {
         match command {
             Command::Unplug { target } => Self::Unplug(target),
             Command::Plug { target } => Self::Plug(target),
+            Command::Move { from, to } => Self::Move { from, to },
+            Command::Rate { target, rate } => Self::Rate { target, rate },
+            Command::Replace { name } => Self::Replace(name),
             Command::PowerOff { name } => Self::PowerOff(name),
             Command::PowerOn { name } => Self::PowerOn(name),
             Command::Reboot { name } => Self::Reboot(name),

@@ -419,6 +419,18 @@ settings! {
         /// The rise of PortXmitWait from which a line is logged.
         /// Difference: The lines are the same, but a port's first reading never counts as a rise.
         perfmgr_xmit_wait_threshold: u32 = 65_535, number(0..=MAX_U32), Restart, Active;
+        /// The bit error rate above which a link's symbol errors or receive errors are a finding.
+        /// Difference: Only weftsm has this key.
+        perfmgr_max_ber: BitErrorRate = BitErrorRate(1e-13), Ber, Reload, Active;
+        /// How many packets a port may discard in an hour before that is a finding.
+        /// Difference: Only weftsm has this key.
+        perfmgr_max_discards: u32 = 100, number(0..=MAX_U32).remark("packets, such as 1000"), Reload, Active;
+        /// The percentage of its time that a port may wait to send before that is a finding.
+        /// Difference: Only weftsm has this key.
+        perfmgr_max_wait: u8 = 20, number(1..=100).remark("percent, such as 50"), Reload, Active;
+        /// Drain an ISL whose link errors are a finding.
+        /// Difference: Only weftsm has this key.
+        perfmgr_auto_drain: bool = false, Bool, Reload, Active;
         /// The file to dump the counters to.
         /// Difference: The console has no dump_counters. Use `weft counters --json`.
         event_db_dump_file: Option<PathBuf> = None, FreeText, Restart, Ignored;

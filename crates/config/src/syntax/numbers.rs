@@ -8,7 +8,7 @@ use weft_mad::{Guid, Key, Lmc, Priority, Sl, SubnetPrefix, VlCount};
 use weft_text::{parse_integer, strip_hex_prefix};
 
 use super::{Form, Syntax, UNSET};
-use crate::{LogMask, PortMask, SmpWindow};
+use crate::{BitErrorRate, LogMask, PortMask, SmpWindow};
 
 pub(crate) const MAX_U8: u64 = u8::MAX as u64;
 pub(crate) const MAX_U16: u64 = u16::MAX as u64;
@@ -275,5 +275,23 @@ impl Syntax<PortMask> for PortBits {
     }
     fn form(&self) -> Form {
         Form::Mask
+    }
+}
+
+/// A bit error rate, in scientific or decimal notation.
+pub(crate) struct Ber;
+
+impl Syntax<BitErrorRate> for Ber {
+    fn parse(&self, text: &str, _: &BitErrorRate) -> Option<BitErrorRate> {
+        text.parse().ok().filter(|rate| (1e-18..=1e-3).contains(rate)).map(BitErrorRate)
+    }
+    fn format(&self, value: &BitErrorRate) -> Vec<String> {
+        vec![format!("{:e}", value.0)]
+    }
+    fn expected(&self) -> String {
+        "a rate from 1e-18 to 1e-3, such as 1e-12".into()
+    }
+    fn form(&self) -> Form {
+        Form::Number
     }
 }

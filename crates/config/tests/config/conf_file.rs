@@ -87,7 +87,12 @@ fn the_written_file_has_every_key_and_reads_back() {
     // OpenSM's 162nd key, dimn_ports_file, is another name for port_search_ordering_file.
     let mut keys: BTreeSet<_> = entries.map(|(key, _)| key).collect();
     let flaps = ["flap_threshold", "flap_hold_down", "flap_max_hold_down", "flap_quiet_time"];
-    for own in ["allowed_sm_guids", "auto_reroute", "#metrics_listen", "master_sm_priority"].into_iter().chain(flaps) {
+    let thresholds = ["perfmgr_max_ber", "perfmgr_max_discards", "perfmgr_max_wait", "perfmgr_auto_drain"];
+    for own in ["allowed_sm_guids", "auto_reroute", "#metrics_listen", "master_sm_priority"]
+        .into_iter()
+        .chain(flaps)
+        .chain(thresholds)
+    {
         assert!(keys.remove(own), "{own} is a key that OpenSM lacks");
     }
     assert_eq!(keys.len(), 161);

@@ -1,40 +1,47 @@
 //! Records what happens to the subnet and to this SM.
 //!
 //! ```text
-//! sweep --- snapshots ---> detector thread ---- incidents ---> journal ---> a thread for each follower
-//! any thread ------------- Events::record -------------------------^
+//! sweep --- snapshots ---> detector ---- incidents ---> journal ---> a thread for each follower, and the standbys
+//! any thread ------------- Events::record ---------------^  +------> the log
+//!                          detector ---- cabling --------> writer thread <--- journal
 //! ```
 //!
-//! No thread waits for the detector or for a follower. Both sleep while nothing happens.
+//! The sweep only queues its snapshots. The detector's thread works through that queue, and so does any reader first.
+//! No thread waits for the writer or for a follower. All sleep while nothing happens.
 
-mod journal;
+mod threads;
 
 use std::convert::Infallible;
-use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use crossbeam::queue::ArrayQueue;
-use crossbeam::sync::{Parker, Unparker};
+use crossbeam::sync::Unparker;
 use jiff::Timestamp;
-use journal::Journal;
-use parking_lot::Mutex;
-use weft_api::event::{Event, EventKind};
+use parking_lot::{Mutex, MutexGuard};
+pub(crate) use threads::EventThreads;
+use tracing::{error, info, warn};
+use weft_api::event::{Cable, Event, EventKind, EventSeverity};
+use weft_api::names::GuidText;
 use weft_fabric::Topology;
-use weft_reports::events::lost::{LostCable, LostCables};
+use weft_mad::Guid;
+use weft_replication::History;
+use weft_reports::cabling::{Cabling, LostCables};
+use weft_reports::events::detector::{EventDetector, Subnet};
+use weft_reports::events::incident::Time;
+use weft_reports::events::journal::Journal;
+use weft_reports::events::{symptoms, wording};
+use weft_reports::naming::NameError;
 use weft_sm::SmStatus;
 use weft_sm::fabric_policy::Difference;
-use weft_state::thread::spawn;
 use weft_subnet::Snapshot;
 
 /// If more inputs wait, the oldest is dropped. That loses only changes that a later snapshot has undone.
 const MOST_WAITING: usize = 8;
-
-use weft_reports::events::detector::{EventDetector, Subnet};
-use weft_reports::events::incident::Time;
-use weft_reports::events::{link_errors, wording};
+/// A long journal reaches a new standby over several frames, so that it does not delay the replica.
+const EVENTS_PER_FRAME: usize = 1000;
 
 enum Input {
     Subnet(Box<Subnet>, Time),
@@ -45,79 +52,103 @@ enum Input {
 
 /// A channel that the next event disconnects, which wakes every thread that waits on it.
 pub(crate) type Wakeup = Receiver<Infallible>;
-/// Both ends of a [`Wakeup`]. Dropping the sender wakes the waiters.
-type WakeupEnds = (Sender<Infallible>, Wakeup);
 
-/// A handle to the journal, for any thread.
+/// A handle to the journal and the cabling of the SM on one port, for any thread.
 #[derive(Clone)]
 pub(crate) struct Events(Arc<Shared>);
 
 struct Shared {
-    /// The wakeup channel is `None` once the daemon has stopped.
-    journal: Mutex<(Journal, Option<WakeupEnds>)>,
-    lost: Arc<Mutex<LostCables>>,
+    port: Guid,
+    /// Never held while waiting for another lock.
+    recorded: Mutex<Recorded>,
+    /// Set once the files have been read.
+    detection: OnceLock<Mutex<Detection>>,
     inputs: ArrayQueue<Input>,
     is_sweeping: AtomicBool,
-    event_thread: Unparker,
+    detector_thread: Unparker,
+    writer_thread: Unparker,
 }
 
-/// Owns the detector thread. Dropping it ends that thread and the followers' streams.
-pub(crate) struct EventThread(Events);
-
-impl EventThread {
-    pub(crate) fn start() -> io::Result<Self> {
-        let parker = Parker::new();
-        let events = Events(Arc::new(Shared {
-            journal: Mutex::new((Journal::default(), Some(channel::bounded(0)))),
-            lost: Arc::default(),
-            inputs: ArrayQueue::new(MOST_WAITING),
-            is_sweeping: false.into(),
-            event_thread: parker.unparker().clone(),
-        }));
-        let own = events.clone();
-        spawn("event-detector", move || own.detect_events(&parker))?;
-        Ok(Self(events))
-    }
-
-    pub(crate) fn events(&self) -> &Events {
-        &self.0
-    }
+struct Recorded {
+    journal: Journal,
+    /// The cabling to store. It waits for the events of its changes, so that a restart finds any that are unreported.
+    cabling: Cabling,
+    /// Dropping the sender wakes the followers. `None` once the daemon has stopped.
+    wakeup: Option<(Sender<Infallible>, Wakeup)>,
 }
 
-impl Drop for EventThread {
-    fn drop(&mut self) {
-        self.0.0.journal.lock().1 = None;
-        self.0.0.event_thread.unpark();
-    }
+struct Detection {
+    detector: EventDetector,
+    /// The cached result of [`EventDetector::pending`].
+    pending: Option<Arc<Vec<Event>>>,
+    /// On a standby, the master's pending events.
+    inherited: Arc<Vec<Event>>,
 }
 
 impl Events {
     pub(crate) fn record(&self, event: Event) {
-        let (journal, wakeup) = &mut *self.0.journal.lock();
-        journal.push(event);
-        *wakeup = wakeup.take().map(|_| channel::bounded(0));
+        let event = self.as_own(event);
+        log(&event);
+        self.change_journal(|journal| journal.push(event));
     }
 
     /// The events after `sequence`, and a wakeup for the next event unless the daemon has stopped.
     pub(crate) fn after(&self, sequence: u64) -> (Vec<Arc<Event>>, Option<Wakeup>) {
-        let (journal, wakeup) = &*self.0.journal.lock();
-        (journal.after(sequence), wakeup.as_ref().map(|(_, wakeup)| wakeup.clone()))
+        drop(self.catch_up());
+        let Recorded { journal, wakeup, .. } = &*self.0.recorded.lock();
+        (journal.listed_after(sequence), wakeup.as_ref().map(|(_, wakeup)| wakeup.clone()))
     }
 
-    /// The cables that this SM has seen go down, and whose ports have had no cable since.
-    pub(crate) fn lost_cables(&self) -> Vec<Arc<LostCable>> {
-        self.0.lost.lock().all()
+    /// The cabling as of the last `SUBNET UP` that this SM knows of.
+    pub(crate) fn cabling(&self) -> Cabling {
+        self.catch_up().detector.cabling.clone()
     }
 
-    /// Also forgets the lost cables: a reload is how the operator says that they are gone for good.
+    /// The cabling with the changes in `subnet`, whose sweep may not have ended.
+    pub(crate) fn cabling_of(&self, subnet: &Snapshot) -> Cabling {
+        let mut cabling = self.cabling();
+        cabling.follow(&subnet.topology, Timestamp::now());
+        cabling
+    }
+
+    /// Calls [`Cabling::forget`], and returns the cables.
+    pub(crate) fn forget(&self, name: Option<&str>) -> Result<Vec<Cable>, NameError> {
+        let cabling = &mut self.catch_up().detector.cabling;
+        let cables = Vec::from_iter(cabling.forget(name)?.iter().map(|lost| lost.link.cable(None)));
+        if !cables.is_empty() {
+            self.0.recorded.lock().cabling = cabling.clone();
+            self.record(wording::of_forgotten(cables.clone()));
+        }
+        Ok(cables)
+    }
+
+    /// What a master shares with a standby that has the events up to this number.
+    pub(crate) fn history(&self, last_event: u64) -> History {
+        let Detection { detector, pending, .. } = &mut *self.catch_up();
+        let own_pending = || Arc::new(detector.pending().into_iter().map(|event| self.as_own(event)).collect());
+        let pending = pending.get_or_insert_with(own_pending).clone();
+        let events = Vec::from_iter(self.0.recorded.lock().journal.after(last_event).take(EVENTS_PER_FRAME).cloned());
+        let last_event = events.last().map_or(last_event, |event| event.sequence);
+        History { lost: detector.cabling.lost().clone(), events, last_event, pending }
+    }
+
+    pub(crate) fn note_replicated_events(&self, History { events, pending, .. }: &History) {
+        self.catch_up().inherited = pending.clone();
+        for event in events {
+            self.merge(event);
+        }
+    }
+
+    /// The log has a line for each change already, and scripts count those.
     pub(crate) fn note_reload(&self, changes: &[String]) {
-        let forgotten = std::mem::take(&mut *self.0.lost.lock());
-        self.record(Event::new(EventKind::Reloaded, wording::of_reload(changes, forgotten.all().len())));
+        let event = |changes| self.as_own(Event::new(EventKind::Reloaded, wording::of_reload(changes)));
+        log(&event(&[]));
+        self.change_journal(|journal| journal.push(event(changes)));
     }
 
     /// The event omits the cause, which may quote a private file, because any user may read events.
     pub(crate) fn note_refused_reload(&self) {
-        let message = "A reload was refused, and changed nothing; the log and `weft plan` say why";
+        let message = "A reload was refused, so the former settings stay; the log and `weft plan` say why";
         self.record(Event::new(EventKind::ReloadFailed, message.to_owned()));
     }
 
@@ -131,10 +162,6 @@ impl Events {
         });
     }
 
-    pub(crate) fn lost(&self) -> LostCables {
-        self.0.lost.lock().clone()
-    }
-
     pub(crate) fn note_subnet(&self, snapshot: &Snapshot) {
         self.send(Input::Subnet(subnet_of(snapshot), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
     }
@@ -144,7 +171,7 @@ impl Events {
     }
 
     pub(crate) fn note_counters(&self, report: &weft_perfmgr::CounterReport, topology: &Topology) {
-        for event in link_errors::events(report, topology) {
+        for event in symptoms::events(report, topology) {
             self.record(event);
         }
     }
@@ -161,6 +188,9 @@ impl Events {
         if before.state != after.state {
             self.note_new_role();
         }
+        if let Some(fault) = after.port_fault.filter(|_| before.port_fault != after.port_fault) {
+            self.record(Event::new(EventKind::PortDown, format!("The SM's port {fault}")));
+        }
         if let Some(event) = wording::of_sm_status(before, after) {
             self.record(event);
         }
@@ -173,36 +203,66 @@ impl Events {
 
     fn send(&self, input: Input) {
         self.0.inputs.force_push(input);
-        self.0.event_thread.unpark();
+        self.0.detector_thread.unpark();
     }
 
-    fn detect_events(&self, parker: &Parker) {
-        let mut detector = EventDetector::new(self.0.lost.clone());
-        while self.0.journal.lock().1.is_some() {
-            let now = Instant::now();
-            let due = detector.due();
-            let events = match self.0.inputs.pop() {
-                Some(Input::Subnet(subnet, time)) => detector.compare(*subnet, time),
-                Some(Input::Replicated(subnet, lost)) => {
-                    detector.follow_master(*subnet, lost);
-                    continue;
-                }
-                Some(Input::NewRole) => detector.note_new_role(),
-                None if due.is_some_and(|due| due <= now) => {
-                    if self.is_sweeping() {
-                        detector.note_busy(now);
+    /// Waits until the files have been read, and gives the detector the inputs that wait.
+    fn catch_up(&self) -> MutexGuard<'_, Detection> {
+        let mut detection = self.0.detection.wait().lock();
+        while let Some(input) = self.0.inputs.pop() {
+            let events = match input {
+                Input::Subnet(subnet, time) => {
+                    for event in std::mem::take(&mut detection.inherited).iter().filter(|event| self.merge(event)) {
+                        log(event);
                     }
-                    detector.tick(now)
+                    detection.detector.compare(*subnet, time)
                 }
-                None => {
-                    due.map_or_else(|| parker.park(), |due| parker.park_deadline(due));
-                    continue;
+                Input::Replicated(subnet, lost) => {
+                    detection.detector.follow_master(*subnet, lost);
+                    Vec::new()
                 }
+                Input::NewRole => detection.detector.note_new_role(),
             };
-            for event in events {
-                self.record(event);
-            }
+            self.note_detected(&mut detection, events);
         }
+        detection
+    }
+
+    /// Called after each step of the detector, with that step's events.
+    fn note_detected(&self, Detection { detector, pending, .. }: &mut Detection, events: Vec<Event>) {
+        *pending = None;
+        if detector.due().is_none() || events.iter().any(|event| event.cable_count > 0) {
+            self.0.recorded.lock().cabling = detector.cabling.clone();
+            self.0.writer_thread.unpark();
+        }
+        for event in events {
+            self.record(event);
+        }
+    }
+
+    /// Adds an event of another SM's journal. Returns whether the event is new.
+    fn merge(&self, event: &Event) -> bool {
+        self.change_journal(|journal| journal.lacks(event).then(|| journal.push(event.clone())).is_some())
+    }
+
+    fn change_journal<T>(&self, change: impl FnOnce(&mut Journal) -> T) -> T {
+        let Recorded { journal, wakeup, .. } = &mut *self.0.recorded.lock();
+        *wakeup = wakeup.take().map(|_| channel::bounded(0));
+        self.0.writer_thread.unpark();
+        change(journal)
+    }
+
+    fn as_own(&self, event: Event) -> Event {
+        Event { sm_guid: GuidText(self.0.port), ..event }
+    }
+}
+
+fn log(Event { kind, severity, message, .. }: &Event) {
+    let line = format_args!("Event {kind} ({severity}): {message}");
+    match severity {
+        EventSeverity::Info => info!(target: "event", "{line}"),
+        EventSeverity::Warning => warn!(target: "event", "{line}"),
+        EventSeverity::Critical => error!(target: "event", "{line}"),
     }
 }
 

@@ -10,6 +10,7 @@ pub(super) struct Line {
     time: Timestamp,
     thread: i32,
     kind: LogMask,
+    pub(super) syslog_level: i32,
     /// Holds nothing that could end the line or steer a terminal.
     text: String,
 }
@@ -17,7 +18,7 @@ pub(super) struct Line {
 impl Line {
     pub(super) fn now(kind: LogMask, text: &str) -> Self {
         let thread = rustix::thread::gettid().as_raw_nonzero().get();
-        Self { time: Timestamp::now(), thread, kind, text: escape(text) }
+        Self { time: Timestamp::now(), thread, kind, syslog_level: libc::LOG_INFO, text: escape(text) }
     }
 
     pub(super) fn text(&self) -> &str {

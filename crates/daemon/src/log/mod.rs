@@ -3,7 +3,7 @@
 //! ```text
 //! event -> subscriber -+-> queue -> thread -> the destination
 //!                      +-> queue -> thread -> standard output   (system lines)
-//!                      +-> queue -> thread -> syslog            (system lines)
+//!                      +-> queue -> thread -> syslog            (system lines and events)
 //! ```
 //!
 //! A thread that logs only adds to a queue, so a blocked output stalls neither that thread nor another output.
@@ -70,7 +70,7 @@ pub struct LogOptions {
     pub prefix: Option<String>,
     /// Prints the text of system lines on standard output too, unless that is the destination.
     pub echo_system: bool,
-    /// Sends system lines to syslog too.
+    /// Sends system lines and events to syslog too.
     pub syslog: bool,
 }
 
@@ -110,12 +110,12 @@ impl Log {
                     .map_err(|cause| LogError::Open { path: path.clone(), cause })?,
             ),
         };
-        let mut sinks = Sinks { destination: start("log", destination)?, system: Vec::new() };
+        let mut sinks = Sinks { destination: start("log", destination)?, echo: None, syslog: None };
         if options.echo_system && options.destination != Destination::Stdout {
-            sinks.system.push(start("log-echo", Box::new(Stream::new(rustix::stdio::stdout(), Line::text_only)))?);
+            sinks.echo = Some(start("log-echo", Box::new(Stream::new(rustix::stdio::stdout(), Line::text_only)))?);
         }
         if options.syslog {
-            sinks.system.push(start("log-syslog", Box::new(Syslog::new(socket).map_err(LogError::Start)?))?);
+            sinks.syslog = Some(start("log-syslog", Box::new(Syslog::new(socket).map_err(LogError::Start)?))?);
         }
 
         let sinks = Arc::new(sinks);

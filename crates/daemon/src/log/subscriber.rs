@@ -12,16 +12,21 @@ use weft_config::LogMask;
 use super::settings::LogSettings;
 use super::sink::Sink;
 
+/// The target of the lines that repeat `weft events`.
+const EVENT_TARGET: &str = "event";
+
 pub(super) struct Sinks {
     pub destination: Sink,
-    /// The sinks that take only system lines.
-    pub system: Vec<Sink>,
+    /// Standard output, which takes only system lines.
+    pub echo: Option<Sink>,
+    /// Takes system lines and events, whatever the mask.
+    pub syslog: Option<Sink>,
 }
 
 impl Sinks {
     pub(super) fn flush(&self, timeout: Duration) {
         let start = Instant::now();
-        for sink in std::iter::once(&self.destination).chain(&self.system) {
+        for sink in std::iter::once(&self.destination).chain(&self.echo).chain(&self.syslog) {
             sink.flush(timeout.saturating_sub(start.elapsed()));
         }
     }
@@ -52,20 +57,25 @@ impl Subscriber for LogSubscriber {
     }
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        !metadata.is_span() && self.settings.admits(kind(metadata))
+        !metadata.is_span() && (self.settings.admits(kind(metadata)) || metadata.target() == EVENT_TARGET)
     }
 
     fn event(&self, event: &Event<'_>) {
         let mut fields = Fields::default();
         event.record(&mut fields);
-        let kind = kind(event.metadata());
-        let line = self.settings.line(kind, &[fields.code, fields.message, fields.others].concat());
-        if kind == LogMask::SYSTEM {
-            for sink in &self.sinks.system {
-                sink.push(line.clone());
-            }
+        let metadata = event.metadata();
+        let kind = kind(metadata);
+        let mut line = self.settings.line(kind, &[fields.code, fields.message, fields.others].concat());
+        line.syslog_level = syslog_level(metadata);
+        let Sinks { destination, echo, syslog } = &*self.sinks;
+        let is_system = kind == LogMask::SYSTEM;
+        let is_for_syslog = is_system || metadata.target() == EVENT_TARGET;
+        for sink in echo.iter().filter(|_| is_system).chain(syslog.iter().filter(|_| is_for_syslog)) {
+            sink.push(line.clone());
         }
-        self.sinks.destination.push(line);
+        if self.settings.admits(kind) {
+            destination.push(line);
+        }
     }
 
     fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
@@ -86,6 +96,15 @@ fn kind(metadata: &Metadata<'_>) -> LogMask {
         (_, Level::INFO) => LogMask::INFO,
         (_, Level::DEBUG) => LogMask::VERBOSE,
         (_, Level::TRACE) => LogMask::DEBUG,
+    }
+}
+
+fn syslog_level(metadata: &Metadata<'_>) -> i32 {
+    match (metadata.target(), *metadata.level()) {
+        (EVENT_TARGET, Level::ERROR) => libc::LOG_CRIT,
+        (_, Level::ERROR) => libc::LOG_ERR,
+        (_, Level::WARN) => libc::LOG_WARNING,
+        _ => libc::LOG_INFO,
     }
 }
 

@@ -8,8 +8,6 @@ use super::line::Line;
 use super::sink::{BLOCKED_WAIT, Output};
 use crate::program_name::ProgramName;
 
-const PRIORITY: i32 = libc::LOG_USER | libc::LOG_INFO;
-
 pub(super) struct Syslog {
     /// Never connected, so that a syslog daemon that starts late or restarts is found.
     socket: UnixDatagram,
@@ -28,7 +26,8 @@ impl Syslog {
 impl Output for Syslog {
     fn write(&mut self, line: &Line) -> io::Result<()> {
         let time = line.local_time().strftime("%b %e %H:%M:%S");
-        let message = format!("<{PRIORITY}>{time} {}[{}]: {}", self.tag, std::process::id(), line.text());
+        let priority = libc::LOG_USER | line.syslog_level;
+        let message = format!("<{priority}>{time} {}[{}]: {}", self.tag, std::process::id(), line.text());
         match self.socket.send_to(message.as_bytes(), &self.path) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => Err(io::ErrorKind::WouldBlock.into()),
             result => result.map(drop),

@@ -292,6 +292,20 @@ fn syslog_gets_system_lines_even_if_it_starts_late() {
 }
 
 #[test]
+fn syslog_gets_each_event_at_its_severity_whatever_the_mask() {
+    let environment = LogFolder::new();
+    let socket = UnixDatagram::bind(environment.path("syslog")).unwrap();
+    let log = environment.start(|options| (options.syslog, options.mask) = (true, LogMask::ERROR));
+    write(&log, || {
+        info!(target: "event", "up");
+        warn!(target: "event", "host");
+        error!(target: "event", "switch");
+    });
+    assert_eq!([(); 3].map(|()| receive(&socket)[..4].to_owned()), ["<14>", "<12>", "<10>"]);
+    assert_eq!(environment.lines("log"), ["0x01 -> host", "0x01 -> switch"]);
+}
+
+#[test]
 fn a_blocked_syslog_holds_up_nothing_else_and_loses_nothing() {
     let environment = LogFolder::new();
     let socket = UnixDatagram::bind(environment.path("syslog")).unwrap();

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, Sender};
 use sd_notify::NotifyState;
-use tracing::error;
+
+use crate::service_faults::{Service, ServiceFaults};
 use weft_text::escape;
 
 /// The most messages that wait to be sent. Further ones are dropped.
@@ -17,6 +18,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 /// The default value sends nothing.
 #[derive(Default)]
 pub struct Notifier {
+    pub(crate) faults: ServiceFaults,
     /// The queue of messages, and a channel that closes when the sending thread has ended.
     thread: Option<(Sender<String>, Receiver<()>)>,
     watchdog_timeout: Option<Duration>,
@@ -38,17 +40,15 @@ impl Notifier {
     ) -> io::Result<Self> {
         let (sender, messages) = channel::bounded::<String>(QUEUE);
         let (running, ended) = channel::bounded(0);
+        let faults = ServiceFaults::default();
+        let own_faults = faults.clone();
         std::thread::Builder::new().name("notify".into()).spawn(move || {
             let _running = running;
-            let mut has_failed = false;
             for message in messages {
-                let outcome = deliver(&message);
-                if let (false, Err(cause)) = (std::mem::replace(&mut has_failed, outcome.is_err()), outcome) {
-                    error!(code = "8462", "Cannot notify the service manager: {cause}");
-                }
+                own_faults.note(Service::Notifications, "Cannot notify the service manager", deliver(&message));
             }
         })?;
-        Ok(Self { thread: Some((sender, ended)), watchdog_timeout, ..Self::default() })
+        Ok(Self { thread: Some((sender, ended)), watchdog_timeout, faults, ..Self::default() })
     }
 
     /// Whether systemd started this process and waits for its notification. systemd would ignore a forked child's.

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
 
-use tracing::{error, info};
+use tracing::info;
 use weft_api::socket_lines::{Input, SocketLines};
 
 use crate::handle::Handle;
 use crate::servers::acceptor::{Acceptor, Slots};
+use crate::service_faults::{Service, ServiceFaults};
 
 const MAX_CLIENTS: usize = 8;
 const LONGEST_LINE: usize = 4096;
@@ -30,9 +31,9 @@ struct Response {
 
 impl MetricsEndpoint {
     /// A failure is only logged, because the SM can run without the endpoint.
-    pub(crate) fn open(address: SocketAddr, daemon: Handle) -> Option<Self> {
-        let report = |cause: &_| error!(code = "8463", "Running without the metrics endpoint on {address}: {cause}");
-        listen(address, daemon).inspect_err(report).ok().map(|acceptor| Self { _acceptor: acceptor })
+    pub(crate) fn open(address: SocketAddr, daemon: Handle, faults: &ServiceFaults) -> Option<Self> {
+        let what = format!("Running without the metrics endpoint on {address}");
+        faults.note(Service::Metrics, what, listen(address, daemon)).map(|acceptor| Self { _acceptor: acceptor })
     }
 }
 
@@ -83,7 +84,10 @@ fn read_request(client: &File) -> io::Result<Result<String, Response>> {
 fn respond(method: &str, target: &str, daemon: &Handle) -> Response {
     match (method, target.split('?').next()) {
         ("GET" | "HEAD", Some(PATH)) => match daemon.view() {
-            Ok(view) => Response { status: "200 OK", body: weft_reports::metrics::collect(&view.inputs()).to_string() },
+            Ok(view) => Response {
+                status: "200 OK",
+                body: weft_reports::metrics::collect(&view.inputs_for_metrics()).to_string(),
+            },
             Err(cause) => Response::new("503 Service Unavailable", cause),
         },
         ("GET" | "HEAD", _) => Response::new("404 Not Found", format!("The metrics are at {PATH}")),

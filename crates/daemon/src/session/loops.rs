@@ -196,7 +196,7 @@ impl SessionState {
 
     pub(crate) fn read_counters(&self, counters: &CounterReader) -> Result<(), PortError> {
         let Some(queue) = &self.performance else { return Ok(()) };
-        let outcome = self.repeat(|| counters.step(queue.as_ref(), || self.runtime.published.get()));
+        let outcome = self.repeat(|| counters.step(queue.as_ref(), &self.runtime));
         counters.resign();
         outcome
     }

@@ -38,7 +38,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
 use crossbeam::sync::Parker;
-use tracing::{error, warn};
+use tracing::warn;
 use weft_mad::transport::{LocalPort, PortError, QueuePair, Transport};
 use weft_sm::{Configuration, Control, RunMode, SweepRequest};
 use weft_state::store::Store;
@@ -47,6 +47,7 @@ use weft_state::thread::spawn;
 use crate::StartError;
 use crate::events::Events;
 use crate::port_choice::ChosenPort;
+use crate::service_faults::{Service, ServiceFaults};
 use crate::session::counters::CounterReader;
 use crate::session::loops::{LONGEST_WAIT, SessionState, wait_for};
 use crate::session::observer::Observer;
@@ -91,16 +92,18 @@ impl Session {
         // IsSM is set last, because other SMs start sending to this port as soon as they see it.
         let smi = transport.open(&port.smi, QueuePair::Smi).map_err(on_smi)?;
         let gsi = transport.open(&port.gsi, QueuePair::Gsi).map_err(on_gsi)?;
+        let faults = ServiceFaults::default();
         let performance = counters.and_then(|_| {
-            let refused = |cause: &_| error!(code = "8502", "Reading no counters through {}: {cause}", port.gsi);
-            transport.open_performance(&port.gsi).inspect_err(refused).ok()
+            let what = format!("Reading no counters through {}", port.gsi);
+            faults.note(Service::Counters, what, transport.open_performance(&port.gsi))
         });
         let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
 
         let settings = &configuration.settings;
         let events = events.clone();
-        let runtime =
+        let mut runtime =
             LiveRuntime::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events)?;
+        runtime.service_faults = faults;
         let parker = Parker::new();
         let (sender, endings) = channel::bounded(1);
         let shared = Arc::new(SessionState::new(runtime, gsi, performance, parker.unparker().clone(), sender));

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weft_election::HandoverError;
-use weft_mad::{Gid, Guid, Moment};
+use weft_mad::{Guid, Moment};
 use weft_reports::status::SmObservation;
 use weft_sa::SubnetAdmin;
 use weft_sm::Control;
 use weft_sm::drains::DrainRequest;
 use weft_sm::replica::IN_STEP;
-use weft_sm::sweep_query::SweepQuery;
+use weft_sm::sweep_query::{QueryCallback, SparePortReport, SweepQuery};
 use weft_subnet::Snapshot;
 
 use super::loops::SessionState;
@@ -52,6 +52,12 @@ impl Observer {
         })?
     }
 
+    /// Calls [`Control::forget_standby`].
+    pub(crate) fn forget_standby(&self) -> bool {
+        self.0.upgrade().and_then(|shared| shared.runtime.try_control(|control, _| control.forget_standby()))
+            == Some(true)
+    }
+
     pub(crate) fn step_forward(&self) {
         self.0.upgrade().and_then(|shared| shared.runtime.try_control(Control::step_forward));
     }
@@ -89,10 +95,22 @@ impl Observer {
         self.0.upgrade().and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(query, now)));
     }
 
-    pub(crate) fn requested_unknown_gids(&self) -> Vec<(Gid, Guid)> {
-        self.0
-            .upgrade()
-            .map(|shared| shared.runtime.subnet_admin.requested_unknown_gids(shared.runtime.now()))
-            .unwrap_or_default()
+    /// Has the sweep read the HCAs' other ports. The request is dropped unless this SM is master.
+    pub(crate) fn read_spare_ports(&self, take: impl FnOnce(SparePortReport) + Send + 'static) {
+        let Some(last) = self.0.upgrade().map(|shared| shared.runtime.spare_ports.clone()) else { return };
+        self.query_sweep(SweepQuery::SparePorts(QueryCallback(Box::new(move |report: SparePortReport| {
+            *last.lock() = Some((Instant::now(), report.clone()));
+            take(report);
+        }))));
+    }
+
+    /// The result of the last [`Self::read_spare_ports`], unless it is older than this.
+    pub(crate) fn last_spare_ports(&self, age: Duration) -> Option<SparePortReport> {
+        let last = self.0.upgrade()?.runtime.spare_ports.lock().clone();
+        last.filter(|(time, _)| time.elapsed() < age).map(|(_, report)| report)
+    }
+
+    pub(crate) fn service_faults(&self) -> Vec<String> {
+        self.0.upgrade().map(|shared| shared.runtime.service_faults.list()).unwrap_or_default()
     }
 }

@@ -7,16 +7,16 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use tracing::error;
 use weft_config::Settings;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
 use weft_mad::{Guid, Key, Moment};
-use weft_replication::ReplicationRuntime;
-use weft_reports::events::lost::LostCables;
+use weft_replication::{History, ReplicationRuntime};
+use weft_reports::cabling::LostCables;
 use weft_sa::SubnetAdmin;
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
+use weft_sm::sweep_query::SparePortReport;
 use weft_sm::{Control, JobFuture, Runtime};
 use weft_state::store::Store;
 use weft_state::store::registry_file::RegistryFile;
@@ -26,6 +26,7 @@ use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
 
 use super::replication::ReplicationQueue;
 use crate::events::Events;
+use crate::service_faults::{Service, ServiceFaults};
 
 /// No thread holds `Control`'s lock for this long, unless it is stuck.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
@@ -55,6 +56,9 @@ pub(crate) struct LiveRuntime {
     port: LocalPort,
     pub store: Arc<Store>,
     pub events: Events,
+    pub service_faults: ServiceFaults,
+    /// The last reading of the HCAs' other ports, with its time.
+    pub spare_ports: Arc<Mutex<Option<(Instant, SparePortReport)>>>,
     /// Each running computation holds a clone, so the reference count shows whether any runs.
     computing: Arc<()>,
 }
@@ -91,6 +95,8 @@ impl LiveRuntime {
             port,
             store,
             events,
+            service_faults: ServiceFaults::default(),
+            spare_ports: Arc::default(),
             computing,
         })
     }
@@ -248,11 +254,10 @@ impl Runtime for LiveRuntime {
         if matches!(*is_sm, IsSm::Released) {
             return;
         }
-        let was_held = matches!(std::mem::replace(&mut *is_sm, IsSm::Lost), IsSm::Held { .. });
-        match self.transport.claim_is_sm(&self.port) {
-            Ok(renewed) => *is_sm = IsSm::Held { _claim: renewed },
-            Err(cause) if was_held => error!(code = "8004", "Cannot set IsSM on {} again: {cause}", self.port),
-            Err(_) => {}
+        *is_sm = IsSm::Lost;
+        let what = format!("Cannot set IsSM on {} again", self.port);
+        if let Some(renewed) = self.service_faults.note(Service::IsSm, what, self.transport.claim_is_sm(&self.port)) {
+            *is_sm = IsSm::Held { _claim: renewed };
         }
     }
 }
@@ -262,8 +267,12 @@ impl ReplicationRuntime for LiveRuntime {
         &self.subnet_admin
     }
 
-    fn lost_cables(&self) -> LostCables {
-        self.events.lost()
+    fn history(&self, last_event: u64) -> History {
+        self.events.history(last_event)
+    }
+
+    fn note_replicated_events(&self, history: &History) {
+        self.events.note_replicated_events(history);
     }
 
     fn note_replicated_subnet(&self, snapshot: &Snapshot, lost: &LostCables) {

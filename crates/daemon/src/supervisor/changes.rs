@@ -31,7 +31,7 @@ impl Daemon {
                 for change in &changes {
                     info!("{change}");
                 }
-                self.event_thread.events().note_reload(&changes);
+                self.event_threads.events().note_reload(&changes);
                 self.notices = notices;
                 self.adopt(configuration);
                 self.reconfigure_session();
@@ -39,7 +39,7 @@ impl Daemon {
             }
             Err(cause) => {
                 error!(target: "system", code = cause.code().unwrap_or("8003"), "Keeping the settings in force: {cause}");
-                self.event_thread.events().note_refused_reload();
+                self.event_threads.events().note_refused_reload();
                 self.order(SweepRequest::HeavySweep);
                 Err(cause.to_string())
             }
@@ -84,7 +84,7 @@ impl Daemon {
             SweepRequest::Reroute => "route afresh",
             SweepRequest::ForcedReroute => "route afresh, even if packets are lost",
         };
-        info!("From {requester}: {work}");
+        info!(target: "system", "From {requester}: {work}");
         self.order(order);
     }
 
@@ -108,6 +108,7 @@ impl Daemon {
         let settings = &configuration.settings;
         self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
         self.store.reconfigure(store::Options::new(settings));
+        self.counters.iter().for_each(|counters| counters.reconfigure(settings));
         // Turning sm_inactive off must also activate an SM that has lost its port.
         self.was_inactive.take_if(|_| self.configuration.settings.sm_inactive && !settings.sm_inactive);
         self.configuration = Arc::new(configuration);

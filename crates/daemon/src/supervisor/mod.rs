@@ -4,7 +4,7 @@ mod changes;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, select};
 use tracing::dispatcher::with_default;
@@ -21,8 +21,8 @@ use weft_state::store;
 use weft_state::store::Store;
 use weft_state::thread::spawn;
 
-use crate::events::EventThread;
-use crate::handle::{Call, View};
+use crate::events::EventThreads;
+use crate::handle::{Call, Handle};
 use crate::log::{Log, LogOptions};
 use crate::port_choice::ChosenPort;
 use crate::process::Signal;
@@ -30,16 +30,17 @@ use crate::reloads::Reloads;
 use crate::servers::console::Console;
 use crate::servers::metrics::MetricsEndpoint;
 use crate::servers::socket::ControlSocket;
-use crate::session::{Session, SessionEnd};
+use crate::service_faults::ServiceFaults;
+use crate::session::counters::CounterReader;
+use crate::session::{Session, SessionEnd, loops};
+use crate::view::View;
 use crate::{Environment, StartError};
 
 /// How often the main thread reads the local port's state, or checks whether a removed device has returned.
 const PORT_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How long an exit waits for the files, and then for the log.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
-use crate::handle::Handle;
-use crate::session::counters::CounterReader;
-use crate::session::loops;
+const SHORTEST_FLUSH: Duration = Duration::from_millis(100);
 
 /// Why the daemon has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ pub struct Daemon {
     notices: Vec<String>,
     log: Log,
     store: Arc<Store>,
-    event_thread: EventThread,
+    event_threads: EventThreads,
     counters: Option<Arc<CounterReader>>,
     port_guid: Guid,
     /// The kernel's last name for the port.
@@ -74,6 +75,7 @@ pub struct Daemon {
     /// False after the console's `sweep off`.
     is_sweeping: bool,
     reloads: Reloads,
+    service_faults: ServiceFaults,
     handle: Handle,
     calls: Receiver<Call>,
     socket: Option<ControlSocket>,
@@ -111,13 +113,15 @@ impl Daemon {
             }
             let store =
                 Store::start(&environment.state_folder, &environment.dump_folder, store::Options::new(settings))
-                    .map_err(StartError::from);
+                    .map_err(StartError::from)
+                    .inspect_err(log_failed_start)?;
             let (handle, calls) = Handle::new();
-            let event_thread = EventThread::start().map_err(StartError::from).inspect_err(log_failed_start)?;
+            let event_threads =
+                EventThreads::start(&store, port.smi.guid).map_err(StartError::from).inspect_err(log_failed_start)?;
             let mut daemon = Self {
-                store: Arc::new(store.inspect_err(log_failed_start)?),
-                counters: CounterReader::new(settings, event_thread.events()),
-                event_thread,
+                store: Arc::new(store),
+                counters: CounterReader::new(settings),
+                event_threads,
                 invocation: Arc::new(invocation.clone()),
                 configuration: configuration.clone(),
                 notices,
@@ -131,6 +135,7 @@ impl Daemon {
                 refusal: None,
                 is_sweeping: true,
                 reloads: Reloads::default(),
+                service_faults: ServiceFaults::default(),
                 handle,
                 calls,
                 socket: None,
@@ -140,8 +145,10 @@ impl Daemon {
             };
             daemon.attach(port).inspect_err(log_failed_start)?;
             daemon.open_socket();
-            daemon.console = Console::open(settings, daemon.handle.clone());
-            daemon.metrics = settings.metrics_listen.and_then(|at| MetricsEndpoint::open(at, daemon.handle.clone()));
+            daemon.console = Console::open(settings, daemon.handle.clone(), &daemon.service_faults);
+            daemon.metrics = settings
+                .metrics_listen
+                .and_then(|at| MetricsEndpoint::open(at, daemon.handle.clone(), &daemon.service_faults));
             Ok(daemon)
         });
         started.inspect_err(|_| log.flush(FLUSH_TIMEOUT))
@@ -165,7 +172,9 @@ impl Daemon {
             let closing = spawn("close", || drop(listeners));
             self.session.take().into_iter().for_each(Session::leave);
             loops::wait_for(|| closing.iter().all(JoinHandle::is_finished));
+            let flush_began = Instant::now();
             self.store.flush(FLUSH_TIMEOUT);
+            self.event_threads.flush(FLUSH_TIMEOUT.saturating_sub(flush_began.elapsed()).max(SHORTEST_FLUSH));
             self.environment.notifier.close();
             info!(target: "system", "Exiting SM");
             exit
@@ -217,12 +226,14 @@ impl Daemon {
                     device: self.device.clone(),
                     absence: self.refusal.clone().or(self.loss.clone()).filter(|_| self.session.is_none()),
                     reloads: self.reloads.history.clone(),
+                    file_faults: self.store.faults(),
+                    service_faults: [self.service_faults.list(), self.environment.notifier.faults.list()].concat(),
                 };
                 _ = caller.try_send(View {
                     state,
                     invocation: self.invocation.clone(),
                     counters: self.counters.clone(),
-                    events: self.event_thread.events().clone(),
+                    events: self.event_threads.events().clone(),
                     observer: self.session.as_ref().map(Session::observer).unwrap_or_default(),
                 });
             }
@@ -256,28 +267,37 @@ impl Daemon {
         let guid = port.smi.guid;
         let device = format!("{} port {}", port.smi.device, port.smi.number);
         let configuration = Arc::new(configuration);
-        let events = self.event_thread.events();
+        // Each port has its own events and cabling.
+        let new_threads = (guid != self.port_guid).then(|| EventThreads::start(&self.store, guid)).transpose()?;
+        let events = new_threads.as_ref().unwrap_or(&self.event_threads).events();
         let transport = &self.environment.transport;
         let counters = self.counters.as_ref();
         self.session = Some(Session::start(transport, port, &configuration, duty, &self.store, events, counters)?);
         self.device = device;
-        if std::mem::replace(&mut self.port_guid, guid) != guid {
+        if let Some(threads) = new_threads {
+            self.event_threads = threads;
+            self.port_guid = guid;
             self.open_socket();
         }
         Ok(())
     }
 
     fn open_socket(&mut self) {
-        self.socket = ControlSocket::open(&self.environment.socket_folder, self.port_guid, self.handle.clone());
+        self.socket = ControlSocket::open(
+            &self.environment.socket_folder,
+            self.port_guid,
+            self.handle.clone(),
+            &self.service_faults,
+        );
     }
 
     fn detach(&mut self, cause: &PortError) {
         warn!(target: "system", "Lost the port with GUID {}: {cause}. Waiting for it to return", self.port_guid);
         self.loss = Some(cause.to_string());
         self.was_inactive = self.session.take().and_then(|session| session.is_inactive());
-        self.event_thread.events().note_new_role();
+        self.event_threads.events().note_new_role();
         let message = format!("The SM has lost its port with GUID {}: {cause}", self.port_guid);
-        self.event_thread.events().record(Event::new(EventKind::PortLost, message));
+        self.event_threads.events().record(Event::new(EventKind::PortLost, message));
     }
 
     fn poll_port(&mut self) {

@@ -129,6 +129,22 @@ impl Topology {
         self.slots.remove(id);
     }
 
+    /// Gives a node another GUID. Returns false if that is taken.
+    pub fn set_guid(&mut self, id: NodeId, guid: Guid) -> bool {
+        if self.find(guid).is_some() {
+            return false;
+        }
+        let former = self.node(id).guid();
+        self.node_mut(id).info.set_node_guid(guid);
+        self.by_guid.remove(former);
+        self.by_guid.insert(guid, id);
+        if self.node(id).is_switch() {
+            self.switches.remove(former);
+            self.switches.insert(guid, id);
+        }
+        true
+    }
+
     /// Links two ports, after removing any links that they had.
     pub fn connect(&mut self, one: PortRef, other: PortRef) {
         self.disconnect(one);

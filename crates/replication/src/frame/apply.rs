@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use weft_fabric::{PortKey, PortRef, SwitchGraph, Topology};
 use weft_mad::{BlockNum, Guid, Lid, LidRange, Moment, NodeType, PortNum};
-use weft_reports::events::lost::LostCables;
 use weft_sa::RegistryChanges;
 use weft_sm::Configuration;
 use weft_sm::fabric_policy::Inherited;
@@ -13,6 +12,7 @@ use weft_sm::replica::MasterState;
 
 use super::entry::{Entry, NodeEntry, read_entries};
 use super::summary::{LargeParts, Summary};
+use crate::History;
 
 /// Each node needs a LID.
 const MAX_NODES: usize = Lid::MAX_UNICAST.0 as usize;
@@ -24,8 +24,8 @@ const MAX_REMEMBERED_LIDS: usize = 1 << 22;
 /// A standby's copy of the master's state.
 pub struct StateCopy {
     pub state: Arc<MasterState>,
-    pub lost: LostCables,
-    /// The last frame had more than changes of the registry.
+    pub history: History,
+    /// The last frame had more than events and changes of the registry.
     pub has_new_subnet: bool,
     parts: LargeParts,
     summary: Summary,
@@ -47,7 +47,7 @@ pub enum FrameError {
 struct Draft {
     parts: LargeParts,
     summary: Option<Summary>,
-    lost: LostCables,
+    history: History,
     /// The links of the nodes in the frame. They are made once all nodes exist.
     links: Vec<(PortKey, Option<PortKey>)>,
     registry: RegistryChanges,
@@ -61,13 +61,14 @@ pub fn apply(
     as_of: Moment,
 ) -> Result<(StateCopy, RegistryChanges), FrameError> {
     let mut draft = Draft::default();
-    let former_state = former.map(|StateCopy { state, lost, parts, summary, .. }| {
-        draft = Draft { parts, summary: Some(summary), lost, ..Draft::default() };
+    let former_state = former.map(|StateCopy { state, mut history, parts, summary, .. }| {
+        history.events.clear();
+        draft = Draft { parts, summary: Some(summary), history, ..Draft::default() };
         state
     });
     read_entries(frame, |entry| draft.take(entry, as_of))?;
     draft.connect()?;
-    let Draft { parts, summary, lost, registry, has_new_subnet, .. } = draft;
+    let Draft { parts, summary, history, registry, has_new_subnet, .. } = draft;
     let summary = summary.ok_or(FrameError::Inconsistent("the summary"))?;
     require(registry.is_whole || former_state.is_some(), "the registry")?;
     let state = match former_state {
@@ -78,7 +79,7 @@ pub fn apply(
             Arc::new(summary.state(&parts).ok_or(FrameError::Inconsistent("a port"))?)
         }
     };
-    Ok((StateCopy { state, lost, has_new_subnet, parts, summary }, registry))
+    Ok((StateCopy { state, history, has_new_subnet, parts, summary }, registry))
 }
 
 fn require(holds: bool, what: &'static str) -> Result<(), FrameError> {
@@ -91,7 +92,8 @@ fn within(count: usize, limit: usize) -> Result<(), FrameError> {
 
 impl Draft {
     fn take(&mut self, entry: Entry, as_of: Moment) -> Result<(), FrameError> {
-        self.has_new_subnet |= !matches!(entry, Entry::NewRegistry | Entry::Records(_));
+        self.has_new_subnet |=
+            !matches!(entry, Entry::Events(_) | Entry::PendingEvents(_) | Entry::NewRegistry | Entry::Records(_));
         let LargeParts { topology, lfts, path_sls, configuration, lids } = &mut self.parts;
         match entry {
             Entry::RemovedNode(guid) => {
@@ -129,7 +131,9 @@ impl Draft {
                 Arc::make_mut(lids).apply(&changes);
                 within(lids.0.len(), MAX_REMEMBERED_LIDS)?;
             }
-            Entry::LostCables(changes) => self.lost.apply(changes),
+            Entry::LostCables(changes) => self.history.lost.apply(changes),
+            Entry::Events(events) => self.history.events = events,
+            Entry::PendingEvents(events) => self.history.pending = events,
             Entry::NewRegistry => self.registry = RegistryChanges { is_whole: true, records: Vec::new() },
             Entry::Records(records) => self.registry.records.extend(records),
         }

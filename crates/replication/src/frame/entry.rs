@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use lz4_flex::frame::{FrameDecoder, FrameEncoder};
 use serde::{Deserialize, Serialize};
+use weft_api::event::Event;
 use weft_config::SharedPolicy;
 use weft_fabric::{NodeId, PortKey, SwitchId, Topology};
 use weft_mad::{Guid, Key, LftBlock, Lid, Lmc, Moment, NodeDescription, NodeInfo, PKey, PortInfo, PortNum, SwitchInfo};
-use weft_reports::events::lost::LostCableChanges;
+use weft_reports::cabling::LostCableChanges;
 use weft_routing::PathSls;
 use weft_sa::RegistryRecord;
 use weft_subnet::Digest;
@@ -34,6 +35,8 @@ pub(super) enum Entry {
     Summary(Box<Summary>, Moment),
     Lids(Vec<(Guid, Option<(Lid, Lmc)>)>),
     LostCables(LostCableChanges),
+    Events(Vec<Arc<Event>>),
+    PendingEvents(Arc<Vec<Event>>),
     /// The records that follow replace the whole registry.
     NewRegistry,
     Records(Vec<RegistryRecord>),

@@ -11,10 +11,11 @@ mod write;
 use std::sync::Arc;
 
 pub use apply::{FrameError, StateCopy, apply};
-use weft_reports::events::lost::LostCables;
 use weft_sa::RegistryCursor;
 use weft_sm::replica::MasterState;
 pub use write::write;
+
+use crate::History;
 
 /// The limit for a frame as it is sent. The whole state of the largest subnet takes about a tenth of this.
 pub(crate) const MAX_FRAME_BYTES: usize = 256 << 20;
@@ -23,5 +24,5 @@ pub(crate) const MAX_FRAME_BYTES: usize = 256 << 20;
 pub struct Image {
     pub state: Arc<MasterState>,
     pub cursor: RegistryCursor,
-    pub lost: LostCables,
+    pub history: History,
 }

@@ -13,7 +13,7 @@ use weft_sm::drains::FlapDetector;
 use weft_sm::lids::LidCache;
 use weft_sm::replica::{MasterState, SweepMemory};
 use weft_subnet::excluded::ExcludedLinks;
-use weft_subnet::{FailedLink, FailureCause, Snapshot};
+use weft_subnet::{FailedLink, FailureCause, Snapshot, TableFault};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Summary {
@@ -29,6 +29,8 @@ pub(super) struct Summary {
     lost_hcas: Vec<(PortKey, MemberPort)>,
     excluded_links: Arc<ExcludedLinks>,
     flaps: FlapDetector,
+    needs_enforcement: bool,
+    table_faults: Vec<(PortKey, TableFault)>,
 }
 
 /// The parts of a state that have entries of their own.
@@ -58,6 +60,8 @@ impl Summary {
             lost_hcas: memory.lost_hcas.iter().map(|(&port, &hca)| (key(port), hca)).collect(),
             excluded_links: snapshot.excluded_links.clone(),
             flaps: memory.flaps.clone(),
+            needs_enforcement: snapshot.needs_enforcement,
+            table_faults: snapshot.table_faults.iter().map(|&(port, fault)| (key(port), fault)).collect(),
         }
     }
 
@@ -100,6 +104,12 @@ impl Summary {
             unmanaged: end_ports(&self.unmanaged)?,
             failed_links: self.failed_links.iter().map(failed_link).collect::<Option<_>>()?,
             excluded_links: self.excluded_links.clone(),
+            needs_enforcement: self.needs_enforcement,
+            table_faults: self
+                .table_faults
+                .iter()
+                .map(|(key, fault)| Some((port(key)?, *fault)))
+                .collect::<Option<_>>()?,
             topology: topology.clone(),
         };
         Some(MasterState { snapshot: Arc::new(snapshot), configuration, memory })

@@ -12,6 +12,7 @@ use weft_sm::replica::MasterState;
 use super::Image;
 use super::entry::{Entry, EntryWriter, NodeEntry};
 use super::summary::Summary;
+use crate::History;
 
 /// Keeps an entry of records far below the limit for one entry.
 const RECORDS_PER_ENTRY: usize = 4096;
@@ -22,10 +23,7 @@ pub fn write(former: Option<&Image>, image: &Image, registry: RegistryChanges, n
     if former.is_none_or(|former| !Arc::ptr_eq(&former.state, &image.state)) {
         write_state(&mut out, former.map(|former| &*former.state), &image.state, now);
     }
-    let lost = former.map(|former| former.lost.clone()).unwrap_or_default().changes_to(&image.lost);
-    if !lost.is_empty() {
-        out.push(&Entry::LostCables(lost));
-    }
+    write_history(&mut out, former.map_or(&History::default(), |former| &former.history), &image.history);
     if registry.is_whole {
         out.push(&Entry::NewRegistry);
     }
@@ -33,6 +31,19 @@ pub fn write(former: Option<&Image>, image: &Image, registry: RegistryChanges, n
         out.push(&Entry::Records(records.to_vec()));
     }
     out.finish()
+}
+
+fn write_history(out: &mut EntryWriter, former: &History, history: &History) {
+    let lost = former.lost.changes_to(&history.lost);
+    if !lost.is_empty() {
+        out.push(&Entry::LostCables(lost));
+    }
+    if !history.events.is_empty() {
+        out.push(&Entry::Events(history.events.clone()));
+    }
+    if former.pending != history.pending {
+        out.push(&Entry::PendingEvents(history.pending.clone()));
+    }
 }
 
 fn write_state(out: &mut EntryWriter, former: Option<&MasterState>, state: &MasterState, now: Moment) {

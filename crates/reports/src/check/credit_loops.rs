@@ -16,9 +16,13 @@ pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
         return None;
     }
     let graph = &SwitchGraph::new(topology);
-    let Err(Flaw::CreditLoop { vl, traffic, cycle }) = verify(graph, &subnet.destinations(graph), routes) else {
-        return None;
-    };
+    of_flaw(&verify(graph, &subnet.destinations(graph), routes).err()?, names)
+}
+
+/// `None` unless the flaw is a credit loop.
+pub(crate) fn of_flaw(flaw: &Flaw, names: &Names<'_>) -> Option<Finding> {
+    let Flaw::CreditLoop { vl, traffic, cycle } = flaw else { return None };
+    let topology = names.topology;
     let egress_ports = cycle
         .0
         .iter()
@@ -26,6 +30,6 @@ pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
     let egress_ports = Vec::from_iter(egress_ports);
     let list = listed(&egress_ports, PORTS_LISTED);
     let message = format!("{traffic} form a credit loop on VL {vl} through {list}; those of the engine auto do not");
-    let report = if traffic == Traffic::Hcas { FindingKind::critical } else { FindingKind::warning };
+    let report = if *traffic == Traffic::Hcas { FindingKind::critical } else { FindingKind::warning };
     Some(report(FindingKind::CreditLoop, message, egress_ports))
 }

@@ -1,4 +1,4 @@
-//! Finds the cables that this SM saw go down, and the nodes that went with them.
+//! Finds the cables that have gone down, and the nodes that went with them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,22 +7,26 @@ use weft_api::finding::{Finding, FindingKind};
 use weft_api::names::short_name;
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, PortNum};
+use weft_sm::PortFault;
 use weft_subnet::Snapshot;
 use weft_subnet::excluded::Drain;
 use weft_text::{counted, natural_key};
 
-use crate::events::difference::End;
-use crate::events::lost::LostCable;
+use super::is_disabled;
+use crate::cabling::{Cabling, End, LostCable};
 use crate::events::wording::statement;
 
 pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
     let failed_links = BTreeSet::from_iter(subnet.failed_links.iter().map(|link| link.egress_port));
-    // A failed link has a finding of its own, and a cable that has just come back may still be listed as lost.
-    let is_taken = |port: PortRef| failed_links.contains(&port) || topology.peer(port).is_some();
-    let lost = lost.iter().map(|cable| &**cable).filter(|cable| !is_drained(subnet, cable));
-    let mut lost =
-        Vec::from_iter(lost.filter(|it| !it.link.ends.iter().filter_map(|end| port(topology, end)).any(is_taken)));
+    // A failed link has a finding of its own, and so has a disabled port unless a switch is missing behind it.
+    let is_reported = |cable: &LostCable| {
+        let has_switches = missing_switches(topology, cable).next().is_none();
+        let mut ports = cable.link.ends.iter().filter_map(|end| port(topology, end));
+        ports.any(|port| failed_links.contains(&port) || has_switches && is_disabled(topology, port))
+    };
+    let mut lost = Vec::from_iter(lost.iter().map(|cable| &**cable));
+    lost.retain(|cable| !is_drained(subnet, cable) && !is_reported(cable));
     lost.sort_by_cached_key(|cable| natural_key(&cable.link.ends[0].name.to_string()));
 
     let mut by_switch: BTreeMap<Guid, Vec<&LostCable>> = BTreeMap::new();
@@ -47,6 +51,24 @@ pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
         kind.warning(message, [one, other])
     }));
     findings
+}
+
+/// The finding of an SM whose own port leads nowhere, and which therefore has no snapshot.
+pub fn of_own_port(cabling: &Cabling, own: Option<PortKey>, fault: PortFault) -> Finding {
+    let topology = cabling.topology();
+    let near = own.and_then(|own| own.find(topology));
+    let far = near.and_then(|near| topology.peer(near));
+    let names = cabling.names();
+    let ports = near.into_iter().chain(far).map(|port| names.port(port));
+    let (kind, consequence) = match far {
+        _ if fault != PortFault::Down => (FindingKind::SilentNode, "so nothing can be checked".into()),
+        Some(far) if topology.node(far.node).is_switch() => {
+            (FindingKind::MissingCable, format!("so its cable to {} is missing", names.port(far)))
+        }
+        Some(far) => (FindingKind::MissingNode, format!("so {} is missing", names.node(far.node))),
+        None => (FindingKind::MissingCable, "so nothing can be checked".into()),
+    };
+    kind.critical(format!("the SM's own port {fault}, {consequence}"), ports)
 }
 
 /// Removes and returns the cables of one group of missing switches that were connected to each other.

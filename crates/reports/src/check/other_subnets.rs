@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use weft_api::finding::{Finding, FindingKind};
-use weft_fabric::PortRef;
+use weft_fabric::{PortRef, Topology};
 use weft_mad::{Gid, Guid, Lid, PortState, SubnetPrefix};
 use weft_sm::sweep_query::{SparePort, SparePortReport};
 use weft_subnet::Snapshot;
@@ -63,17 +63,23 @@ impl fmt::Display for SpareLink {
     }
 }
 
+/// Whether any HCA has a port without a link into this subnet.
+pub fn has_spare_ports(topology: &Topology) -> bool {
+    let mut hcas = topology.nodes().filter(|(_, node)| !node.is_switch());
+    hcas.any(|(id, node)| topology.links_of(id).count() < node.info.port_count().into())
+}
+
 pub(super) fn find(
     subnet: &Snapshot,
     names: &Names<'_>,
-    SparePortReport { ports, unread }: SparePortReport,
+    SparePortReport { ports, unread }: &SparePortReport,
     unknown_gids: &[(Gid, Guid)],
 ) -> Vec<Finding> {
     let topology = &subnet.topology;
     let mut findings = Vec::new();
     let mut read = BTreeSet::new();
 
-    let mut unread = Vec::from_iter(unread.into_iter().filter_map(|guid| topology.find(guid)));
+    let mut unread = Vec::from_iter(unread.iter().filter_map(|&guid| topology.find(guid)));
     if !unread.is_empty() {
         names.sort(&mut unread);
         let list = first_of(unread.iter().map(|&id| names.name(id)), unread.len(), HCAS_LISTED);
@@ -86,7 +92,7 @@ pub(super) fn find(
             continue;
         };
         read.insert(port);
-        let link = SpareLink::of(subnet, &spare);
+        let link = SpareLink::of(subnet, spare);
         let kind = match link {
             SpareLink::SamePrefix { .. } => FindingKind::OtherSubnet,
             SpareLink::Unmanaged => FindingKind::PortNotActive,

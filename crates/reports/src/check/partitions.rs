@@ -11,7 +11,7 @@ use crate::naming::Names;
 pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
     let topology = &subnet.topology;
     let mut findings = Vec::new();
-    for (pkey, members) in members(subnet, names) {
+    for (pkey, members) in members(subnet, topology.nodes().map(|(id, _)| id)) {
         let label = label(subnet, pkey);
         let limited = members.limited.len();
         if members.full.is_empty() && limited > 1 && pkey != PKey::DEFAULT_LIMITED {

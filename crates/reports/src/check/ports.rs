@@ -1,23 +1,53 @@
-//! Finds links that are up but faulty: those that are left out, those to silent nodes, and those that are not Active.
+//! Finds ports that have a link or a cable and do not work: left out, silent, not Active, or disabled.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_api::finding::{Finding, FindingKind};
-use weft_fabric::PortRef;
-use weft_mad::{Guid, PortState};
+use weft_fabric::{PortRef, Topology};
+use weft_mad::{Guid, PhysicalState, PortNum, PortState};
 use weft_subnet::{FailedLink, FailureCause, Snapshot};
 use weft_text::listed;
 
+use super::{MOST_LISTED, grouped};
+use crate::cabling::LostCables;
 use crate::naming::Names;
 use crate::silent::Silence;
 
-const PORTS_LISTED: usize = 4;
-
-pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
+pub(super) fn find(subnet: &Snapshot, names: &Names<'_>, lost: &LostCables) -> Vec<Finding> {
     let silent = Silence::of(subnet).faults(names).into_iter().map(|(message, ports)| {
         FindingKind::SilentNode.critical(message, ports.into_iter().map(|port| names.port(port)))
     });
-    silent.chain(left_out(subnet, names)).chain(not_active(subnet, names)).collect()
+    silent
+        .chain(left_out(subnet, names))
+        .chain(not_active(subnet, names))
+        .chain(disabled(subnet, names, lost))
+        .collect()
+}
+
+pub fn is_disabled(topology: &Topology, port: PortRef) -> bool {
+    let is_on_switch = topology.node(port.node).is_switch() && port.number != PortNum::MANAGEMENT;
+    is_on_switch
+        && topology.peer(port).is_none()
+        && topology.port(port).info.physical_state() == PhysicalState::Disabled
+}
+
+/// A port that had a cable has a finding of its own. The others share one.
+fn disabled(subnet: &Snapshot, names: &Names<'_>, lost: &LostCables) -> Vec<Finding> {
+    let topology = &subnet.topology;
+    let ports = topology.switches().flat_map(|(id, node)| node.external_ports().map(move |it| id.port(it)));
+    let mut findings = Vec::new();
+    let mut uncabled = Vec::new();
+    for port in ports.filter(|&port| is_disabled(topology, port)) {
+        let name = names.port(port);
+        match lost.at(name.key()).next() {
+            Some((cable, far)) => {
+                let message = format!("{name} is disabled, so its link to {} is down {}", far.name, cable.since_text());
+                findings.push(FindingKind::DisabledPort.warning(message, [name, far.name.clone()]));
+            }
+            None => uncabled.push(("no link can come up, since the port is disabled".into(), port)),
+        }
+    }
+    [findings, grouped(FindingKind::DisabledPort, names, uncabled.into_iter())].concat()
 }
 
 /// A failed switch has many failed links. They make one finding if the switch's GUID is known.
@@ -34,7 +64,7 @@ fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Findin
             _ => FindingKind::LeftOut,
         };
         let ports = Vec::from_iter(links.iter().map(|link| names.port(link.egress_port)));
-        let places = listed(&ports, PORTS_LISTED);
+        let places = listed(&ports, MOST_LISTED);
         let remote_name = remote_name.map_or("the node".into(), |it| it.to_string());
         kind.critical(format!("{remote_name} behind {places} {cause}"), ports)
     })
@@ -43,7 +73,10 @@ fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Findin
 fn not_active(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
     let topology = &subnet.topology;
     let state = |port: PortRef| topology.port(port).info.state();
-    let cabled = names.sorted_links().into_iter().map(|(one, other)| vec![one, other]);
+    let cabled = names
+        .sorted_links_where(|port, _| state(port) != PortState::Active)
+        .into_iter()
+        .map(|(one, other)| vec![one, other]);
     let switch_ports = topology.switches().flat_map(|(id, node)| node.external_ports().map(move |it| id.port(it)));
     let failed_links: BTreeSet<PortRef> = subnet.failed_links.iter().map(|link| link.egress_port).collect();
     let unexplored = switch_ports

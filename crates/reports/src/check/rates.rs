@@ -10,28 +10,30 @@ use crate::naming::Names;
 
 /// Compares each link with what its ends have enabled, and with similar links on the same switches. HCAs of several
 /// generations may share a switch, so an HCA's link is compared with others only if it is 1x, or if its enabled rates
-/// are unknown, as in a topology file.
-pub fn of_links(names: &Names<'_>) -> Vec<Finding> {
+/// are unknown, as in a topology file. The link that has lost the largest share of its rate comes first.
+pub(crate) fn of_links(names: &Names<'_>) -> Vec<Finding> {
     let topology = names.topology;
     let medians = MedianRates::new(topology);
-    let links = names
-        .sorted_links()
-        .into_iter()
-        .filter(|&(one, other)| [one, other].iter().all(|&end| topology.rate(end).width.lanes().is_some()));
-    let findings = links.filter_map(|(one, other)| {
+    let expectation = |one: PortRef, other: PortRef| {
         let rate = topology.rate(one);
+        rate.width.lanes().and(topology.rate(other).width.lanes())?;
         let is_better = |better: &LinkRate| better.megabits() > rate.megabits();
         let enabled = best_enabled(topology, one, other);
         let is_compared = topology.is_isl(one) || enabled.is_none() || rate.width == LinkWidth::X1;
-        let (better, reason) = match (enabled.filter(is_better), medians.at_both(one, other).filter(is_better)) {
-            (Some(better), _) => (better, "both ends have enabled"),
-            (None, Some(better)) if is_compared => (better, "most links beside it run at"),
-            _ => return None,
-        };
+        match (enabled.filter(is_better), medians.at_both(one, other).filter(is_better)) {
+            (Some(better), _) => Some((rate, better, "both ends have enabled")),
+            (None, Some(better)) if is_compared => Some((rate, better, "most links beside it run at")),
+            _ => None,
+        }
+    };
+    let links = names.sorted_links_where(|one, other| expectation(one, other).is_some()).into_iter();
+    let mut faults = Vec::from_iter(links.filter_map(|(one, other)| Some(([one, other], expectation(one, other)?))));
+    faults.sort_by_key(|(_, (rate, better, _))| 1000 * u64::from(rate.megabits()) / u64::from(better.megabits()));
+    let findings = faults.into_iter().map(|(ends, (rate, better, reason))| {
         let is_narrow = rate.width.lanes() < better.width.lanes();
         let kind = if is_narrow { FindingKind::NarrowLink } else { FindingKind::SlowLink };
-        let ends = [one, other].map(|end| names.port(end));
-        Some(kind.warning(format!("{} <-> {} runs at {rate}, and {reason} {better}", ends[0], ends[1]), ends))
+        let ends = ends.map(|end| names.port(end));
+        kind.warning(format!("{} <-> {} runs at {rate}, and {reason} {better}", ends[0], ends[1]), ends)
     });
     findings.collect()
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use weft_api::event::{Cable, Event, EventKind};
+use weft_api::names::NodeName;
 use weft_fabric::{Lfts, PortKey, PortRef, Topology};
 use weft_mad::Guid;
 use weft_subnet::FailedLink;
@@ -13,12 +13,11 @@ use weft_subnet::excluded::ExcludedLinks;
 use weft_text::counted;
 
 use super::crossings::hosts_behind;
-use super::difference::{Link, Unshared};
 use super::incident::{Change, Direction, Incident, Time};
-use super::lost::LostCables;
 use super::silent::SilentNodes;
 use super::{excluded, wording};
-use crate::naming::{NameCounts, Names};
+use crate::cabling::{Cabling, Link, LostCables, Replacement};
+use crate::naming::Names;
 
 /// An incident is reported after the first duration without a change, or after the second at the latest.
 pub const USUAL_WAIT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
@@ -42,30 +41,27 @@ impl Subnet {
 }
 
 pub struct EventDetector {
-    /// `None` before the first term as master. Kept between terms, so that the next term reports what has changed.
-    last: Option<Subnet>,
-    name_counts: NameCounts,
+    pub cabling: Cabling,
+    /// Kept between terms, so that the next term reports what has changed.
+    last: Subnet,
     silent: SilentNodes,
     /// Whether the subnet has been up since the role last changed.
     is_up: bool,
-    lost: Arc<Mutex<LostCables>>,
     down: Incident,
     up: Incident,
     last_busy: Option<Instant>,
 }
 
 impl EventDetector {
-    pub fn new(lost: Arc<Mutex<LostCables>>) -> Self {
-        let down = Incident::new(Direction::Down);
-        let up = Incident::new(Direction::Up);
+    /// The first subnet is compared with `cabling`, unless that is empty.
+    pub fn new(cabling: Cabling) -> Self {
         Self {
-            last: None,
-            name_counts: NameCounts::default(),
+            cabling,
+            last: Subnet::default(),
             silent: SilentNodes::default(),
             is_up: false,
-            lost,
-            down,
-            up,
+            down: Incident::new(Direction::Down),
+            up: Incident::new(Direction::Up),
             last_busy: None,
         }
     }
@@ -73,59 +69,49 @@ impl EventDetector {
     /// Forgets the LFTs, because another master may rewrite them.
     pub fn note_new_role(&mut self) -> Vec<Event> {
         self.is_up = false;
-        if let Some(last) = &mut self.last {
-            last.lfts = None;
-        }
+        self.last.lfts = None;
         let incidents = [Direction::Down, Direction::Up].map(|it| std::mem::replace(self.open(it), Incident::new(it)));
         self.report(incidents)
     }
 
+    /// The events that the open incidents would give if they ended now.
+    pub fn pending(&self) -> Vec<Event> {
+        self.report([self.down.clone(), self.up.clone()])
+    }
+
     /// Takes another master's subnet as the one to compare with, so that a takeover reports what has changed since.
     pub fn follow_master(&mut self, subnet: Subnet, lost: LostCables) {
-        let last = self.last.take().unwrap_or_default();
-        self.name_counts.follow(&last.topology, &subnet.topology);
-        self.last = Some(subnet);
-        *self.lost.lock() = lost;
+        self.cabling.adopt(&subnet.topology, lost);
+        // The master reports its silent nodes itself.
+        self.silent.compare(&self.cabling.names(), &subnet);
+        self.last = subnet;
     }
 
     pub fn compare(&mut self, subnet: Subnet, time: Time) -> Vec<Event> {
-        let mut events = Vec::new();
-        let is_first = self.last.is_none();
-        let last = self.last.take().unwrap_or_default();
-        let old = Unshared::of(&last.topology, &subnet.topology);
-        let new = Unshared::of(&subnet.topology, &last.topology);
-        let mut gone = self.gone(&last, old.cables_not_in(&new).collect(), time);
-        self.name_counts.follow(&last.topology, &subnet.topology);
-        let names = self.name_counts.names(&subnet.topology);
-        let come = new.cables_not_in(&old).filter(|_| !is_first).map(|ends| Change::new(Link::new(&names, ends), time));
-        let mut come = Vec::from_iter(come);
+        let last = std::mem::take(&mut self.last);
+        let change = self.cabling.follow(&subnet.topology, time.timestamp);
+        let mut gone = with_crossings(&last, change.gone, time);
+        let changed = |(link, former_rate)| Change { former_rate, ..Change::new(link, time) };
+        let come = Vec::from_iter(change.come.into_iter().map(changed));
+        let names = self.cabling.names();
 
+        let mut events = Vec::new();
         events.extend((!std::mem::replace(&mut self.is_up, true)).then(|| subnet_up(&subnet.topology)));
         events.extend(failed_links(&names, &last, &subnet, &mut gone));
         events.extend(self.silent.compare(&names, &subnet));
         events.extend(excluded::compare(&names, &last.excluded_links, &subnet.excluded_links));
-        let retrained = new
-            .retrained(&old)
-            .map(|(ends, former)| Change { former_rate: Some(former), ..Change::new(Link::new(&names, ends), time) });
-        events.extend(new_rates(retrained));
+        events.extend(new_rates(change.retrained.into_iter().map(|(link, former)| changed((link, Some(former))))));
+        events.extend(change.replacements.into_iter().map(replaced));
         for event in &mut events {
             event.time = time.timestamp;
         }
 
-        let mut lost = self.lost.lock();
-        for change in &gone {
-            lost.add(change.link.clone(), time.timestamp);
-        }
-        for change in &mut come {
-            change.former_rate = lost.replace_with(&change.link);
-        }
-        drop(lost);
         // Report an open incident before the change that undoes it, so that a flapping link loses none of its events.
         let undone = self.up.take_at(&ports(&gone));
-        self.down.add(gone, old.nodes_not_in(&new));
+        self.down.add(gone, change.gone_nodes);
         let redone = self.down.take_at(&ports(&come));
-        self.up.add(come, new.nodes_not_in(&old).filter(|_| !is_first));
-        self.last = Some(subnet);
+        self.up.add(come, change.come_nodes);
+        self.last = subnet;
         [self.report([undone, redone]), events].concat()
     }
 
@@ -182,8 +168,8 @@ impl EventDetector {
     }
 
     fn still_down(&self, switches: &BTreeSet<Guid>) -> usize {
-        let lost = self.lost.lock();
-        BTreeSet::from_iter(switches.iter().flat_map(|&it| lost.of_node(it)).map(|it| it.link.ports())).len()
+        let cables = switches.iter().flat_map(|&switch| self.cabling.lost().of_node(switch));
+        BTreeSet::from_iter(cables.map(|(cable, _)| cable.link.ports())).len()
     }
 
     fn report(&self, incidents: impl IntoIterator<Item = Incident>) -> Vec<Event> {
@@ -192,18 +178,26 @@ impl EventDetector {
         events.sort_by_key(|event| event.time);
         events
     }
+}
 
-    fn gone(&self, last: &Subnet, cables: Vec<[PortRef; 2]>, time: Time) -> Vec<Change> {
-        let topology = &last.topology;
-        let names = self.name_counts.names(&last.topology);
-        let isls = cables.iter().filter(|[first, _]| topology.node(first.node).is_switch()).flatten().copied();
-        let mut behind = last.lfts.as_ref().map(|lfts| hosts_behind(topology, lfts, isls)).unwrap_or_default();
-        let change = |ends: [PortRef; 2]| {
-            let crossings = behind.remove(&ends[0]).zip(behind.remove(&ends[1])).map(Into::into);
-            Change { crossings, ..Change::new(Link::new(&names, ends), time) }
-        };
-        cables.into_iter().map(change).collect()
-    }
+/// Adds the HCAs whose routes crossed each cable, if `last` has LFTs.
+fn with_crossings(last: &Subnet, cables: Vec<(Link, [PortRef; 2])>, time: Time) -> Vec<Change> {
+    let isls = cables.iter().filter(|(link, _)| link.ends[0].is_switch).flat_map(|&(_, ends)| ends);
+    let mut behind = last.lfts.as_ref().map(|lfts| hosts_behind(&last.topology, lfts, isls)).unwrap_or_default();
+    let change = |(link, [one, other]): (Link, [PortRef; 2])| {
+        let crossings = behind.remove(&one).zip(behind.remove(&other)).map(Into::into);
+        Change { crossings, ..Change::new(link, time) }
+    };
+    cables.into_iter().map(change).collect()
+}
+
+fn replaced(Replacement { old, new }: Replacement) -> Event {
+    let with_guid = |switch: &NodeName| {
+        let guid = format!(" ({})", switch.node_guid);
+        format!("{}{guid}", switch.to_string().trim_end_matches(&guid))
+    };
+    let message = format!("Switch {} is replaced by {}", with_guid(&old), with_guid(&new));
+    Event::new(EventKind::SwitchReplaced, message).with_nodes(vec![old, new], Vec::new())
 }
 
 fn ports(changes: &[Change]) -> BTreeSet<PortKey> {

@@ -1,4 +1,4 @@
-//! Events for drains and hold-downs that begin or end.
+//! Events for drains, disabled ports and hold-downs that begin or end.
 
 use weft_api::event::{Cable, Event, EventKind};
 use weft_api::names::{GuidText, NodeName, PortName};
@@ -15,7 +15,9 @@ pub(super) fn compare(names: &Names<'_>, old: &ExcludedLinks, new: &ExcludedLink
     for (kind, state, with, without) in
         [(EventKind::Drained, "drained", new, old), (EventKind::Undrained, "no longer drained", old, new)]
     {
-        let drains = with.drains.iter().filter(|(port, _)| !without.drains.contains_key(port)).map(|(_, drain)| drain);
+        // Disabling the far end of a drained ISL moves its drain there.
+        let is_new = |drain: &&Drain| drain.ends().all(|end| !without.drains.contains_key(&end.key));
+        let drains = with.drains.values().filter(is_new).filter(|drain| !drain.is_disabled);
         let (switches, cables): (Vec<&Drain>, Vec<_>) = drains.partition(|drain| drain.is_switch_drain());
         let switches = switches.iter().map(|drain| name(names, drain.port));
         let switches = Vec::from_iter(switches.map(|PortName { node, node_guid, .. }| NodeName { node, node_guid }));
@@ -24,6 +26,18 @@ pub(super) fn compare(names: &Names<'_>, old: &ExcludedLinks, new: &ExcludedLink
             events.push(Event::new(kind, message).with_nodes(switches, Vec::new()));
         }
         events.extend(of_cables(kind, state, cables.iter().map(|drain| cable(names, drain.ends())).collect()));
+    }
+    for (kind, state, with, without) in
+        [(EventKind::Disabled, "disabled", new, old), (EventKind::Enabled, "enabled", old, new)]
+    {
+        let is_new = |drain: &&Drain| without.drains.get(&drain.port.key).is_none_or(|it| !it.is_disabled);
+        let drains = Vec::from_iter(with.drains.values().filter(|drain| drain.is_disabled).filter(is_new));
+        let ports = Vec::from_iter(drains.iter().map(|drain| name(names, drain.port)));
+        let cables = drains.iter().map(|drain| cable(names, drain.ends())).collect();
+        events.extend(
+            (!ports.is_empty())
+                .then(|| Event::new(kind, statement("port", &ports, ports.len(), state)).with_cables(cables)),
+        );
     }
 
     let held = Vec::from_iter(new.hold_downs.iter().filter(|hold| !old.hold_downs.iter().any(|it| is_same(it, hold))));

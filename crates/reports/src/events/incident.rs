@@ -10,11 +10,11 @@ use weft_fabric::PortKey;
 use weft_mad::{Guid, LinkRate};
 use weft_text::natural_key;
 
-use super::difference::{End, Link};
 use super::wording;
+use crate::cabling::{End, Link};
 
 /// More HCAs or cables than this at once probably have a common cause, and make one event.
-const MAX_SEPARATE_EVENTS: usize = 3;
+pub(super) const MAX_SEPARATE_EVENTS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -29,7 +29,7 @@ pub struct Time {
     pub timestamp: Timestamp,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Change {
     pub link: Link,
     pub time: Time,
@@ -60,7 +60,7 @@ impl Change {
 }
 
 /// Changes that may belong together. Grouping waits for the report, since a switch's changes may span several sweeps.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Incident {
     direction: Direction,
     pub changes: Vec<Change>,

@@ -1,13 +1,13 @@
-//! Derives events from successive snapshots, one event for each incident.
+//! Derives events from successive snapshots, one event for each incident, and keeps them in a journal.
 
 mod crossings;
 pub mod detector;
-pub mod difference;
 mod excluded;
+pub mod filter;
 pub mod incident;
-pub mod link_errors;
-pub mod lost;
+pub mod journal;
 mod silent;
+pub mod symptoms;
 #[cfg(test)]
 mod tests;
 pub mod wording;

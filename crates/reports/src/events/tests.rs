@@ -1,10 +1,8 @@
 //! Tests the event detector in virtual time, on topologies that change as the sweep's does.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use weft_api::event::{Event, EventKind, EventSeverity};
 use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::{AttributeId, LinkRate, LinkSpeed, LinkWidth, PortNum};
@@ -12,7 +10,7 @@ use weft_subnet::{FailedLink, FailureCause};
 
 use super::detector::{EventDetector, Subnet, TRAINING_WAIT, USUAL_WAIT};
 use super::incident::Time;
-use super::lost::LostCables;
+use crate::cabling::Cabling;
 
 const SOON: Duration = Duration::from_millis(300);
 
@@ -21,25 +19,16 @@ struct Scenario {
     topology: Topology,
     failed_links: Vec<FailedLink>,
     detector: EventDetector,
-    lost: Arc<Mutex<LostCables>>,
     time: Time,
     events: Vec<Event>,
 }
 
 impl Scenario {
     fn new(topology: Topology) -> Self {
-        let lost = Arc::default();
         let time = Time { instant: Instant::now(), timestamp: Timestamp::UNIX_EPOCH };
-        let detector = EventDetector::new(Arc::clone(&lost));
-        let mut scenario = Self {
-            whole: topology.clone(),
-            topology,
-            failed_links: Vec::new(),
-            detector,
-            lost,
-            time,
-            events: Vec::new(),
-        };
+        let detector = EventDetector::new(Cabling::default());
+        let mut scenario =
+            Self { whole: topology.clone(), topology, failed_links: Vec::new(), detector, time, events: Vec::new() };
         scenario.sweep();
         assert_eq!(scenario.kinds(), [EventKind::SubnetUp]);
         scenario
@@ -136,7 +125,7 @@ fn a_switch_that_dies_over_several_sweeps_is_one_event_and_so_is_its_slow_return
         event.message,
         "Switch S1 is down, with 36 cables such as S1:19 <-> S36:2; 18 HCAs (H18, H19, H20 and 15 more) cut off"
     );
-    assert_eq!((scenario.lost.lock().all().len(), scenario.detector.due()), (36, None));
+    assert_eq!((scenario.detector.cabling.lost().all().len(), scenario.detector.due()), (36, None));
 
     for some in cables.rchunks(6) {
         scenario.plug(some);
@@ -145,7 +134,7 @@ fn a_switch_that_dies_over_several_sweeps_is_one_event_and_so_is_its_slow_return
     }
     let [event] = &scenario.reported()[..] else { panic!() };
     assert_eq!((event.kind, event.severity, event.cable_count), (EventKind::SwitchUp, EventSeverity::Info, 36));
-    assert_eq!((scenario.lost.lock().all().len(), scenario.detector.due()), (0, None));
+    assert_eq!((scenario.detector.cabling.lost().all().len(), scenario.detector.due()), (0, None));
 }
 
 #[test]
@@ -291,5 +280,6 @@ fn a_new_term_tells_what_changed_in_between_and_a_moved_cable_is_not_lost() {
     let mut kinds = scenario.kinds();
     kinds.sort();
     assert_eq!(kinds, [EventKind::SubnetUp, EventKind::HostDown, EventKind::CableDown, EventKind::CableUp]);
-    assert_eq!(scenario.lost.lock().all().len(), 0);
+    let lost = scenario.detector.cabling.lost().all();
+    assert_eq!(Vec::from_iter(lost.iter().map(|it| it.link.cable(None).to_string())), ["H1:1 <-> S0:2"]);
 }

@@ -34,11 +34,14 @@ pub fn of_rates(cables: &[Cable]) -> String {
     some_of(rates, cables.len())
 }
 
-pub fn of_reload(changes: &[String], forgotten: usize) -> String {
+pub fn of_reload(changes: &[String]) -> String {
     let mut clauses = vec!["The configuration is reloaded".to_string()];
     clauses.extend((!changes.is_empty()).then(|| some_of(changes, changes.len())));
-    clauses.extend((forgotten > 0).then(|| format!("{} forgotten", counted(forgotten, "missing cable"))));
     clauses.join("; ")
+}
+
+pub fn of_forgotten(cables: Vec<Cable>) -> Event {
+    Event::new(EventKind::Forgotten, statement("missing cable", &cables, cables.len(), "forgotten")).with_cables(cables)
 }
 
 pub fn of_sm_status(before: SmStatus, after: SmStatus) -> Option<Event> {

@@ -1,5 +1,6 @@
 //! `weft counters`: what the performance manager has read.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,10 +37,17 @@ pub fn list(
         wanted.as_ref().is_none_or(|wanted| wanted.iter().any(fits))
     };
 
-    let shown = report.ports.iter().filter(|&(&key, record)| {
-        is_wanted(key, false)
-            && (!request.only_errors || record.known().any(|(it, total)| it.is_error() && total.total > 0))
-    });
+    let excesses = |key: PortKey| report.health.get(&key).into_iter().flat_map(|health| &health.excesses);
+    // What is above its threshold is worse than new errors, and those are worse than old ones.
+    let badness = |key: PortKey, record: &PortRecord| {
+        let errors = || record.known().filter(|(counter, _)| counter.is_error()).map(|(_, total)| total);
+        let worst = excesses(key).map(|excess| excess.severity()).max();
+        [worst, errors().map(|it| it.rise).max(), errors().map(|it| it.total).max()].map(Option::unwrap_or_default)
+    };
+    let shown = report
+        .ports
+        .iter()
+        .filter(|&(&key, record)| is_wanted(key, false) && (!request.only_errors || badness(key, record) > [0; 3]));
     let describe = |(&key, record): (&PortKey, &Arc<PortRecord>)| {
         let stale = record.round != report.round;
         let risen = || record.risen(|_| !stale);
@@ -52,10 +60,15 @@ pub fn list(
             totals: record.known().map(|(counter, total)| named(counter, total.total)).collect(),
             rises: risen().filter(|it| it.1.rise > 0).map(|(counter, total)| named(counter, total.rise)).collect(),
             saturated: risen().filter(|it| it.1.is_saturated).map(|it| counter_name(it.0).into()).collect(),
+            wait_percent: key.find(topology).filter(|_| !stale).and_then(|port| record.wait_percent(topology, port)),
+            over_threshold: excesses(key).map(|excess| counter_name(excess.counter).into()).collect(),
         }
     };
     let mut ports: Vec<PortCounters> = shown.map(describe).collect();
     ports.sort_by_cached_key(|it| (natural_key(&it.port.node), it.port.port));
+    if request.only_errors {
+        ports.sort_by_cached_key(|it| Reverse(badness(it.port.key(), &report.ports[&it.port.key()])));
+    }
     let faults = report.pma_faults.iter().filter(|&(&key, _)| is_wanted(key, true));
     let problems = faults.filter_map(|(key, fault)| {
         Some(PmaProblem { port: names.port(key.find(topology)?), problem: fault.to_string() })

@@ -4,14 +4,14 @@ use weft_api::commands::drain::{ExclusionCause, ExclusionEntry, ExclusionState, 
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
 use weft_subnet::Snapshot;
-use weft_subnet::excluded::{Drain, ExcludedIsl, HoldDown, HoldDownCause, IslUsage, find_switch_port};
+use weft_subnet::excluded::{Drain, ExcludedIsl, ExcludedLinks, HoldDown, HoldDownCause, IslUsage, find_switch_port};
 use weft_text::natural_key;
 
 use crate::naming::Names;
 
 /// Every drain and hold-down, each with the ports that it applies to.
 pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortKey>)> {
-    let topology = with_absent_switches(subnet);
+    let topology = with_absent_switches(subnet.topology.clone(), &subnet.excluded_links);
     let excluded_links = &subnet.excluded_links;
     let names = Names::new(&topology);
     let name = |at: PortKey| find_switch_port(&topology, at).map(|port| names.port(port));
@@ -34,7 +34,8 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
         }
         let ends = ports.iter().filter(|_| switch.is_none()).filter_map(|&at| name(at)).collect();
         let condition = condition(&isls, is_present);
-        (ExclusionEntry { switch, ends, cause: ExclusionCause::Drained, condition, hold_down: None }, ports)
+        let cause = if drain.is_disabled { ExclusionCause::Disabled } else { ExclusionCause::Drained };
+        (ExclusionEntry { switch, ends, cause, condition, hold_down: None }, ports)
     };
     let of_hold_down = |&HoldDown { ends, cause, flaps, length, until }: &HoldDown| {
         let ports = ends.map(|end| end.key);
@@ -56,8 +57,7 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
 }
 
 /// Adds the absent switches that a drain or hold-down names, without cables, so that their names can be looked up.
-pub fn with_absent_switches(Snapshot { topology, excluded_links, .. }: &Snapshot) -> Topology {
-    let mut topology = topology.clone();
+pub fn with_absent_switches(mut topology: Topology, excluded_links: &ExcludedLinks) -> Topology {
     let held_down = excluded_links.hold_downs.iter().flat_map(|hold_down| hold_down.ends);
     for end in excluded_links.drains.values().flat_map(Drain::ends).chain(held_down) {
         let mut info = NodeInfo::default();

@@ -8,6 +8,7 @@ use weft_fabric::PortRef;
 use weft_subnet::Snapshot;
 use weft_subnet::excluded::IslUsage;
 
+use crate::check::is_disabled;
 use crate::naming::Names;
 use crate::silent::Silence;
 
@@ -18,7 +19,9 @@ pub fn list(subnet: &Snapshot, request: &LinksRequest) -> Result<LinkList, Refus
     let named = request.name.as_deref().map(|text| names.find(text)).transpose()?;
     let is_wanted = |port: &PortRef| match &named {
         Some(named) => named.iter().any(|it| it.covers(*port)),
-        None => topology.port(*port).info.state().is_up() || topology.peer(*port).is_some(),
+        None => {
+            topology.port(*port).info.state().is_up() || topology.peer(*port).is_some() || is_disabled(topology, *port)
+        }
     };
     let nodes = names.select(request.name.as_deref())?.into_iter();
     let ports = nodes.flat_map(|id| topology.node(id).external_ports().map(move |number| id.port(number)));
@@ -51,6 +54,7 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, silence: &Silence, port: PortR
                 Some(isl) => Some(format!("{note}; the ISL is {isl}")),
                 None => Some(note),
             },
+            (None, None) if is_disabled(topology, port) => Some("disabled".into()),
             (None, None) if is_known => excluded.map(ToString::to_string),
             (None, None) => Some("not cabled to this subnet".into()),
         },

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_api::commands::partitions::{PartitionEntry, PartitionList, PartitionsRequest};
 use weft_api::names::GuidText;
 use weft_api::protocol::Refusal;
-use weft_fabric::{Endpoint, PortRef};
+use weft_fabric::{Endpoint, NodeId, PortRef};
 use weft_mad::{Guid, PKey};
 use weft_subnet::Snapshot;
 use weft_text::listed;
@@ -18,7 +18,7 @@ const MOST_LISTED: usize = 10;
 pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionList, Refusal> {
     let names = Names::new(&subnet.topology);
     let defined = &subnet.policy.partitions;
-    let mut partitions = members(subnet, &names);
+    let mut partitions = members(subnet, names.sorted_nodes());
     let is_called = |pkey: PKey, text: &str| {
         let number = weft_text::parse_hex(text).and_then(|number| u16::try_from(number).ok());
         defined.name(pkey) == Some(text) || number.is_some_and(|number| PKey(number).partition() == pkey.partition())
@@ -61,13 +61,12 @@ pub struct Members {
     pub absent: BTreeSet<Guid>,
 }
 
-/// The members according to the ports' P_Key tables, by limited P_Key. A port with both keys counts as a full member.
-pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> {
+/// The members among `nodes` according to the ports' P_Key tables, by limited P_Key. A port with both keys counts as a full member.
+pub fn members(subnet: &Snapshot, nodes: impl IntoIterator<Item = NodeId>) -> BTreeMap<PKey, Members> {
     let topology = &subnet.topology;
     let defined = &subnet.policy.partitions;
     let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
-    for Endpoint { port, pkeys: held, .. } in names.sorted_nodes().into_iter().flat_map(|id| topology.endpoints_of(id))
-    {
+    for Endpoint { port, pkeys: held, .. } in nodes.into_iter().flat_map(|id| topology.endpoints_of(id)) {
         for &key in held.iter().filter(|key| key.partition() != 0) {
             let members = partitions.entry(PKey(key.partition())).or_default();
             if key.is_full() {

@@ -9,7 +9,7 @@ use crate::status::StatusInputs;
 
 /// Each source declares all its metrics in every role, and omits the samples that it does not know.
 const SOURCES: &[fn(&StatusInputs, &mut Exposition)] =
-    &[sm::of_role, sm::of_replicas, sm::of_subnet, sm::of_sweeps, sm::of_traffic, ports::of_counters];
+    &[sm::of_role, sm::of_replicas, sm::of_subnet, sm::of_findings, sm::of_sweeps, sm::of_traffic, ports::of_counters];
 
 pub fn collect(inputs: &StatusInputs) -> Exposition {
     let mut exposition = Exposition::default();
@@ -47,8 +47,11 @@ six series.
             device: String::new(),
             absence: None,
             reloads: Default::default(),
+            file_faults: Vec::new(),
+            service_faults: Vec::new(),
         };
-        let table = collect(&StatusInputs { daemon, sm: None, subnet: None, counters: None }).to_markdown();
+        let table =
+            collect(&StatusInputs { daemon, sm: None, subnet: None, counters: None, findings: None }).to_markdown();
         expect_test::expect_file!["../../../../docs/reference/metrics.md"].assert_eq(&format!("{INTRODUCTION}{table}"));
     }
 }

@@ -3,6 +3,7 @@
 use weft_api::commands::status::Role;
 use weft_api::degradation::DegradationKind;
 use weft_api::exposition::Exposition;
+use weft_api::finding::{FindingKind, Severity};
 use weft_mad::{NodeType, PortState, SmState};
 use weft_sm::{Phase, SweepDepth, SweepRecord};
 
@@ -85,6 +86,16 @@ pub(super) fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
     let engine = inputs.overview().and_then(|it| it.routing.as_ref()?.engine);
     out.gauge("routing_engine_info", &["engine"], "1 for the engine that made the routes")
         .add_each(engine.map(|engine| (engine, true)));
+}
+
+pub(super) fn of_findings(inputs: &StatusInputs, out: &mut Exposition) {
+    let metric = out.gauge("findings", &["kind", "severity"], "How many findings of each kind weft check has");
+    let Some(findings) = &inputs.findings else { return };
+    for (kind, severity) in FindingKind::of_daemon().flat_map(|it| [(it, Severity::Warning), (it, Severity::Critical)])
+    {
+        metric
+            .add(&[&kind, &severity], findings.iter().filter(|it| (it.kind, it.severity) == (kind, severity)).count());
+    }
 }
 
 pub(super) fn of_sweeps(inputs: &StatusInputs, out: &mut Exposition) {

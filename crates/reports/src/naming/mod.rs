@@ -1,6 +1,7 @@
 //! What the operator calls nodes and ports. Every name that `weft` prints can be given back to it.
 
 mod find;
+pub(crate) mod hosts;
 mod name_counts;
 
 use std::borrow::Cow;
@@ -60,9 +61,18 @@ impl<'a> Names<'a> {
 
     /// Each link once, starting from the end that sorts first.
     pub fn sorted_links(&self) -> Vec<(PortRef, PortRef)> {
-        let mut listed = BTreeSet::new();
-        let links = self.sorted_nodes().into_iter().flat_map(|id| self.topology.links_of(id));
-        links.filter(|&(near, far)| listed.insert(near.min(far))).collect()
+        self.sorted_links_where(|_, _| true)
+    }
+
+    /// The links that are wanted from either end. Sorting takes most of the time, so only their nodes are sorted.
+    pub fn sorted_links_where(&self, is_wanted: impl Fn(PortRef, PortRef) -> bool) -> Vec<(PortRef, PortRef)> {
+        let wanted = self.topology.links().filter(|&(near, far)| is_wanted(near, far));
+        let mut unlisted = BTreeSet::from_iter(wanted.map(|(near, far)| (near.min(far), near.max(far))));
+        let nodes = BTreeSet::from_iter(unlisted.iter().flat_map(|(one, other)| [one.node, other.node]));
+        let mut nodes = Vec::from_iter(nodes);
+        self.sort(&mut nodes);
+        let links = nodes.into_iter().flat_map(|id| self.topology.links_of(id));
+        links.filter(|&(near, far)| unlisted.remove(&(near.min(far), near.max(far)))).collect()
     }
 
     /// The nodes that a listing is to show, sorted: all of them, or those that `wanted` names.

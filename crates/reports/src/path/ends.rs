@@ -67,7 +67,7 @@ impl Locator<'_> {
         topology.end_ports().find_map(|port| topology.unlinked_sibling(port, guid))
     }
 
-    fn examine(&self, port: PortRef) -> Result<PathEnd, Refusal> {
+    pub(super) fn examine(&self, port: PortRef) -> Result<PathEnd, Refusal> {
         let topology = &self.subnet.topology;
         let name = self.names.port(port);
         let down = |message| Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(message)));

@@ -1,18 +1,25 @@
 //! `weft path`: the path from one port to another, or why there is none.
 
 mod ends;
+mod rails;
+
+use std::collections::BTreeMap;
 
 pub use ends::ReadSparePorts;
 use ends::{Locator, PathEnd};
-use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, PathRequest, PathResult, Record};
+use rails::rail_pairs;
+use weft_api::commands::counters::counter_name;
+use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, PathAnswer, PathRequest, PathResult, RailPath, Record};
 use weft_api::protocol::{Refusal, RefusalKind};
-use weft_fabric::PortRef;
+use weft_fabric::{PortKey, PortRef};
 use weft_mad::sa::PathRecord;
 use weft_mad::{PKey, PortState};
+use weft_perfmgr::CounterReport;
 use weft_sa::{NoPath, PathTrace, SubnetAdmin};
 use weft_subnet::Snapshot;
 use weft_text::listed;
 
+use crate::cabling::Cabling;
 use crate::listings::partitions::label;
 use crate::naming::Names;
 
@@ -21,38 +28,98 @@ const PARTITIONS_LISTED: usize = 8;
 
 pub fn find(
     subnet: &Snapshot,
+    cabling: &Cabling,
     subnet_admin: &SubnetAdmin,
+    counters: Option<&CounterReport>,
     read_spare_ports: ReadSparePorts<'_>,
     request: &PathRequest,
-) -> Result<PathResult, Refusal> {
+) -> Result<PathAnswer, Refusal> {
     let locator = Locator { read_spare_ports, subnet, names: Names::new(&subnet.topology), subnet_admin };
-    let (source, destination) = match (locator.find(&request.from)?, locator.find(&request.to)?) {
-        (PathEnd::Unusable(obstacle), _) | (_, PathEnd::Unusable(obstacle)) => return Ok(obstacle.into()),
-        (PathEnd::Foreign(gid), _) => {
+    let pkey = request.pkey.map(PKey);
+    let mut rails = Vec::new();
+    // A missing HCA is a rail without a path. The nodes that are present have the same IDs in both topologies.
+    let whole = cabling.whole();
+    let names = Names::new(&whole);
+    let examine = |port: PortRef| {
+        if subnet.topology.get(port.node).is_some() {
+            return locator.examine(port);
+        }
+        let lost = cabling.lost().at(PortKey::of(&whole, port)).next();
+        let details = lost.map(|(cable, far)| format!(" {}; it was cabled to {}", cable.since_text(), far.name));
+        let message = format!("{} is missing{}", names.port(port), details.unwrap_or_default());
+        Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(message)))
+    };
+    for [from, to] in rail_pairs(&names, [&request.from, &request.to]) {
+        let path = trace(&locator, [examine(from)?, examine(to)?], pkey, counters)?;
+        rails.push(RailPath { from: names.port(from), to: names.port(to), path });
+    }
+    let path = match rails.iter().find(|rail| rail.path.obstacle.is_some()).or(rails.first()) {
+        Some(rail) => rail.path.clone(),
+        None => {
+            // An end that is down is the answer, however many ports the other end has.
+            let ends = match [&request.from, &request.to].map(|text| locator.find(text)) {
+                [Ok(PathEnd::Unusable(obstacle)), Err(refusal)] | [Err(refusal), Ok(PathEnd::Unusable(obstacle))]
+                    if refusal.unknown_name.is_none() =>
+                {
+                    return Ok(PathAnswer { path: obstacle.into(), rails });
+                }
+                [from, to] => [from?, to?],
+            };
+            trace(&locator, ends, pkey, counters)?
+        }
+    };
+    Ok(PathAnswer { path, rails })
+}
+
+fn trace(
+    locator: &Locator<'_>,
+    ends: [PathEnd; 2],
+    pkey: Option<PKey>,
+    counters: Option<&CounterReport>,
+) -> Result<PathResult, Refusal> {
+    let (source, destination) = match ends {
+        [PathEnd::Unusable(obstacle), _] | [_, PathEnd::Unusable(obstacle)] => return Ok(obstacle.into()),
+        [PathEnd::Foreign(gid), _] => {
             let message = format!("no port of this subnet has the GID {gid}, so this SM cannot tell");
             return Ok(ObstacleKind::OtherSubnet.because(message).into());
         }
-        (PathEnd::Here(source), PathEnd::Here(gid) | PathEnd::Foreign(gid)) => (source, gid),
+        [PathEnd::Here(source), PathEnd::Here(gid) | PathEnd::Foreign(gid)] => (source, gid),
     };
-    let traced = locator.subnet_admin.trace(source.guid(), destination, request.pkey.map(PKey));
+    let traced = locator.subnet_admin.trace(source.guid(), destination, pkey);
     let (subnet, trace) = traced.ok_or_else(|| RefusalKind::Unavailable.because("the subnet has just changed"))?;
     let ends: Vec<PortRef> =
         [source, destination].into_iter().filter_map(|gid| subnet.topology.end_port_with(gid.guid())).collect();
-    Ok(describe(&subnet, &ends, request.pkey.map(PKey), trace))
+    Ok(describe(&subnet, &ends, pkey, counters, trace))
+}
+
+fn hop(names: &Names<'_>, (from, to): (PortRef, PortRef), counters: Option<&CounterReport>) -> Hop {
+    let topology = names.topology;
+    let errors = counters.map(|report| {
+        let mut errors = BTreeMap::new();
+        let ends = [from, to].into_iter().filter_map(|end| report.health.get(&PortKey::of(topology, end)));
+        for (counter, count) in ends.flat_map(|health| health.recent()) {
+            let sum: &mut u64 = errors.entry(counter_name(counter).to_owned()).or_default();
+            *sum = sum.saturating_add(count);
+        }
+        errors
+    });
+    let record = counters.and_then(|report| report.current_record(PortKey::of(topology, from)));
+    let wait_percent = record.and_then(|record| record.wait_percent(topology, from));
+    Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string(), errors, wait_percent }
 }
 
 fn describe(
     subnet: &Snapshot,
     ends: &[PortRef],
     asked: Option<PKey>,
+    counters: Option<&CounterReport>,
     PathTrace { egress_ports, outcome }: PathTrace,
 ) -> PathResult {
     let topology = &subnet.topology;
     let names = Names::new(&subnet.topology);
     let cables: Vec<(PortRef, PortRef)> =
         egress_ports.iter().filter_map(|&egress_port| Some((egress_port, topology.peer(egress_port)?))).collect();
-    let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };
-    let hops = cables.iter().map(hop).collect();
+    let hops = cables.iter().map(|&cable| hop(&names, cable, counters)).collect();
     let mut passed =
         cables.iter().flat_map(|&(from, to)| [from, to]).map(|port| (port, topology.port(port).info.state()));
     let outcome = match (outcome, passed.find(|&(_, state)| state != PortState::Active)) {

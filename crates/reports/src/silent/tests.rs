@@ -43,15 +43,18 @@ fn snapshot() -> Snapshot {
         unmanaged: ["S1", "H1", "H2", "H3"].map(end_port).into(),
         failed_links: uplinks.chain(topology.links_of(host.node)).map(failed).collect(),
         excluded_links: ExcludedLinks::new(&topology, sm_port, Default::default(), Vec::new(), silent_switches).into(),
+        needs_enforcement: false,
+        table_faults: Vec::new(),
         topology: topology.clone(),
     }
 }
 
 #[test]
 fn the_check_has_a_critical_finding_for_each_silent_node_and_one_for_the_ports_behind() {
-    let evidence =
-        Evidence { lost_cables: vec![], counters: None, spare_ports: Default::default(), unknown_gids: vec![] };
-    let findings = check::of_subnet(&snapshot(), evidence);
+    let subnet = snapshot();
+    let mut evidence = Evidence::default();
+    evidence.cabling.follow(&subnet.topology, jiff::Timestamp::UNIX_EPOCH);
+    let findings = check::of_subnet(&subnet, &evidence);
     assert!(!findings.iter().any(|it| matches!(it.kind, FindingKind::LeftOut | FindingKind::DrainedInUse)));
     let silent = findings.iter().filter(|it| it.kind == FindingKind::SilentNode);
     let silent = BTreeSet::from_iter(silent.map(|it| (it.message.as_str(), it.severity, it.ports.len())));
@@ -70,8 +73,10 @@ fn the_status_and_the_metrics_are_degraded_and_leave_nothing_out() {
         device: String::new(),
         absence: None,
         reloads: Default::default(),
+        file_faults: Vec::new(),
+        service_faults: Vec::new(),
     };
-    let inputs = StatusInputs { daemon, sm: None, subnet: Some(Arc::new(snapshot())), counters: None };
+    let inputs = StatusInputs { daemon, sm: None, subnet: Some(Arc::new(snapshot())), counters: None, findings: None };
     let degradations = inputs.degradations(inputs.names().as_ref());
     let of_subnet = degradations.iter().filter(|it| it.kind != DegradationKind::Stuck);
     let of_subnet = BTreeSet::from_iter(of_subnet.map(|it| (it.kind, it.message.as_str())));

@@ -6,7 +6,7 @@ use weft_api::degradation::{Degradation, DegradationKind};
 use weft_election::Blocker;
 use weft_mad::SmState;
 use weft_sm::fabric_policy::DifferenceOutcome;
-use weft_sm::{Health, OtherSm, Overview, PortFault};
+use weft_sm::{Health, OtherSm, Overview};
 use weft_subnet::excluded::{ExclusionReason, NamedPort, find_switch_port};
 use weft_subnet::{FailedLink, Snapshot};
 
@@ -53,6 +53,11 @@ impl StatusInputs {
         if let Some((subnet, names)) = self.subnet.as_ref().zip(names) {
             list.add_of_links(subnet, names);
         }
+        for (kind, faults) in [(FileFault, &daemon.file_faults), (ServiceOff, &daemon.service_faults)] {
+            for fault in faults {
+                list.add(kind, fault);
+            }
+        }
         if daemon.reloads.refusal.is_some() {
             list.add(ReloadRefused, "The last reload was refused, so the files are not in force");
         }
@@ -82,11 +87,12 @@ impl List {
             }
             Health::Stalled => self.add(Stuck, "The SM has stalled, and is about to exit"),
         }
+        if overview.is_m_key_hidden {
+            self.add(MKeyHidden, "The port hides its M_Key from every key that this SM holds; check m_key");
+        }
         match (overview.state, overview.port_fault) {
             (SmState::NotActive, _) => self.add(NotActive, "This SM is not active, and would not take over"),
-            (_, Some(PortFault::Down)) => self.add(PortDown, "The port has no link"),
-            (_, Some(PortFault::NotResponding)) => self.add(PortDown, "The port does not answer SMPs"),
-            (_, Some(PortFault::NeighborUnusable)) => self.add(PortDown, "The node behind the port cannot be read"),
+            (_, Some(fault)) => self.add(PortDown, format!("The port {fault}")),
             (SmState::Master, _) if !overview.is_subnet_up => self.add(NotUp, "The first sweep has not ended"),
             (SmState::Master, _) => {}
             _ if overview.master.is_some() => {}
@@ -102,7 +108,10 @@ impl List {
             self.add(SecondMaster, "Another master seems to be on a node that cannot be read");
         }
         if overview.has_lost_last_standby {
-            self.add(NoStandby, "The last standby has gone, so no SM would take over. A reload accepts that");
+            self.add(
+                NoStandby,
+                "The last standby has gone, so no SM would take over. `weft forget --standby` accepts that",
+            );
         }
         for OtherSm { port, state, status, .. } in &overview.others {
             let name = name_of(port, names);
@@ -166,7 +175,8 @@ impl List {
             let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.key.number)).collect();
             let (kind, what) =
                 if drain.is_switch_drain() { ("switch", node(drain.port)) } else { ("cable", ends.join(" <-> ")) };
-            self.add(DegradationKind::Drained, format!("The {kind} {what} is drained"));
+            let state = if drain.is_disabled { "disabled" } else { "drained" };
+            self.add(DegradationKind::Drained, format!("The {kind} {what} is {state}"));
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weft_api::commands::status::Role;
+use weft_api::finding::Finding;
 use weft_api::names::{GuidText, PortName};
 use weft_mad::{Guid, SmInfo};
 use weft_perfmgr::CounterReport;
@@ -23,6 +24,8 @@ pub struct StatusInputs {
     pub subnet: Option<Arc<Snapshot>>,
     /// The last reading of the counters, and its age. `None` without `perfmgr`.
     pub counters: Option<(Arc<CounterReport>, Duration)>,
+    /// Those of `weft check`. `None` unless this SM is master, and the caller wants them.
+    pub findings: Option<Vec<Finding>>,
 }
 
 /// What the daemon's main thread knows.
@@ -37,6 +40,10 @@ pub struct DaemonState {
     /// Why the SM has lost its port, if it has.
     pub absence: Option<String>,
     pub reloads: ReloadHistory,
+    /// One sentence for each file that cannot be written or read.
+    pub file_faults: Vec<String>,
+    /// One sentence for each part of the daemon that is wanted, and does not run.
+    pub service_faults: Vec<String>,
 }
 
 #[derive(Clone, Default)]

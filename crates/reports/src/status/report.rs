@@ -1,6 +1,9 @@
 //! `status`: what this SM is doing and why, in any role.
 
-use weft_api::commands::status::{PhaseEntry, ReplicaEntry, Role, RoutingEntry, SmEntry, StatusReport, SweepEntry};
+use weft_api::commands::status::{
+    FindingCounts, PhaseEntry, ReplicaEntry, Role, RoutingEntry, SmEntry, StatusReport, SweepEntry,
+};
+use weft_api::finding::Severity;
 use weft_api::names::GuidText;
 use weft_election::Implementation;
 use weft_mad::Moment;
@@ -49,6 +52,10 @@ pub fn status_report(inputs: &StatusInputs) -> StatusReport {
             .and_then(|it| Some(sweep_entry(&it.sweeps.ended.get(&SweepDepth::Heavy)?.last, it.now))),
         outstanding_mads: overview.map(|it| it.outstanding),
         degraded: inputs.degradations(names),
+        findings: inputs.findings.as_ref().map(|findings| {
+            let critical = findings.iter().filter(|finding| finding.severity == Severity::Critical).count();
+            FindingCounts { critical, warning: findings.len() - critical }
+        }),
     }
 }
 

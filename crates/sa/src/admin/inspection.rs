@@ -6,7 +6,7 @@ use weft_mad::sa::{JoinState, McMemberRecord};
 use weft_mad::{Gid, Guid, Moment, PKey};
 use weft_subnet::Snapshot;
 
-use super::SubnetAdmin;
+use super::{RefusedRegistration, SubnetAdmin};
 use crate::paths::{PathTrace, trace};
 use crate::registry::DepartedPort;
 
@@ -50,6 +50,19 @@ impl SubnetAdmin {
         let is_unknown = |guid| view.subnet.as_ref().is_some_and(|subnet| registry.find_port(subnet, guid).is_none());
         requested.retain(|(gid, _)| is_unknown(gid.guid()) && !registry.has_departed(gid.guid()));
         requested
+    }
+
+    /// The registrations that hosts were refused lately, without the joins that have succeeded since.
+    pub fn refused_registrations(&self, now: Moment) -> Vec<RefusedRegistration> {
+        let mut refused = self.refusal_log.lock().registrations(now);
+        let registry = self.registry.read();
+        refused.retain(|it| !registry.groups.of_port(it.port).any(|(mgid, _)| Some(mgid) == it.mgid));
+        refused
+    }
+
+    /// The groups of the partition file that cannot be created, because no MLID is free.
+    pub fn groups_without_mlid(&self) -> Vec<Gid> {
+        self.registry.read().partition_groups.without_mlid().collect()
     }
 
     /// What the port with the GUID `source` would get for a path query, and the snapshot that the answer refers to.

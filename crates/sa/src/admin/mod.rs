@@ -35,6 +35,7 @@ use self::held_replies::{HeldReplies, Hold};
 use self::parked::ParkedQueries;
 use self::queue::{Admission, Job, Queue, Request};
 use self::refusal_log::RefusalLog;
+pub use self::refusal_log::RefusedRegistration;
 use self::succession::Succession;
 use self::table_rate_limit::TableRateLimit;
 use crate::dump::{Dump, LoadedDump};

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use aliases::Aliases;
 pub use departed_port::DepartedPort;
-pub(crate) use groups::{Creator, Group, Groups, Membership, blank_group, broadcast_of};
+pub(crate) use groups::{Creator, Group, Groups, Membership, blank_group, broadcast_of, is_broadcast};
 use journal::{Journal, RecordKey};
 pub(crate) use mlids::Applicant;
 use notices::Event;

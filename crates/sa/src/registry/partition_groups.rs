@@ -46,6 +46,10 @@ impl PartitionGroups {
             .any(|defined| groups.get(defined.mgid()).is_some_and(|group| !has_same_values(&group.record, &defined)))
     }
 
+    pub(crate) fn without_mlid(&self) -> impl Iterator<Item = Gid> {
+        self.pending.iter().filter(|&(_, &blocker)| blocker == Blocker::NoMlid).map(|(&mgid, _)| mgid)
+    }
+
     pub(crate) fn is_applied(&self) -> bool {
         self.pending.is_empty()
     }

@@ -41,6 +41,16 @@ impl Hardware {
         self.train_link(port);
     }
 
+    /// Restarts the link at `rate`. Its ports keep the rates that they have enabled.
+    pub(crate) fn retrain(&mut self, port: PortRef, rate: LinkRate) {
+        for end in [Some(port), self.topology.peer(port)].into_iter().flatten() {
+            self.drop_link(end);
+            self.info_mut(end).set_rate(rate);
+            self.info_mut(self.topology.end_port_of(end)).declare_rate(rate);
+        }
+        self.train_link(port);
+    }
+
     /// Takes only this end of the link down.
     pub(super) fn drop_link(&mut self, port: PortRef) {
         if self.info(port).state().is_up() {

@@ -2,7 +2,7 @@
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{
-    CapabilityMask, Key, Lid, Lmc, Moment, Mtu, PhysicalState, PortNum, PortState, Sl, SubnetPrefix, VlCount,
+    CapabilityMask, Guid, Key, Lid, Lmc, Moment, Mtu, PhysicalState, PortNum, PortState, Sl, SubnetPrefix, VlCount,
 };
 
 use super::{Hardware, Lft, Mft, PortMemory};
@@ -14,6 +14,8 @@ const LINEAR_FDB_CAP: u16 = Lid::MAX_UNICAST.0 + 1;
 const MULTICAST_FDB_CAP: u16 = Lid::MAX_MULTICAST.0 - Lid::MAX_UNICAST.0;
 const PARTITION_CAP: u16 = 32;
 const HCA_GUID_CAP: u8 = 32;
+/// How far a replacement's GUIDs lie from the former ones.
+const GUID_STEP: u64 = 1 << 32;
 const ARBITRATION_CAP: u8 = 8;
 const END_PORT_CAPABILITIES: CapabilityMask = CapabilityMask::TRAP
     .union(CapabilityMask::SL_MAPPING)
@@ -93,6 +95,23 @@ impl Hardware {
         self.start_port0(node);
         for port in self.ports(node) {
             self.train_link(port);
+        }
+    }
+
+    /// Moves all of the node's GUIDs up by the same amount, to ones that no node has.
+    pub(crate) fn renew_guids(&mut self, id: NodeId) {
+        let shifted = |guid: Guid| Guid(guid.0.wrapping_add(GUID_STEP));
+        let mut is_free = false;
+        let mut node_guid = self.topology.node(id).guid();
+        while !is_free {
+            node_guid = shifted(node_guid);
+            is_free = self.topology.set_guid(id, node_guid);
+            let info = &mut self.topology.node_mut(id).info;
+            info.set_port_guid(shifted(info.port_guid()));
+            info.set_system_image_guid(shifted(info.system_image_guid()));
+            for port in self.end_ports(id) {
+                self.topology.port_mut(port).guid = shifted(self.topology.port(port).guid);
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use weft_fabric::{NodeId, PortRef};
+use weft_mad::LinkRate;
 use weft_mad::pm::Counter;
 
 use super::names;
@@ -14,6 +15,16 @@ pub enum FaultCommand {
     /// `NAME:PORT`, or `NAME` for all of the node's cables.
     Unplug(String),
     Plug(String),
+    /// Pulls the cable's plug from one `NAME:PORT`, and puts it into another.
+    Move {
+        from: String,
+        to: String,
+    },
+    Rate {
+        target: String,
+        rate: LinkRate,
+    },
+    Replace(String),
     PowerOff(String),
     PowerOn(String),
     Reboot(String),
@@ -52,6 +63,9 @@ impl Command {
             Self::Show => "show".to_owned(),
             Self::Inject(FaultCommand::Unplug(target)) => format!("unplug\0{target}"),
             Self::Inject(FaultCommand::Plug(target)) => format!("plug\0{target}"),
+            Self::Inject(FaultCommand::Move { from, to }) => format!("move\0{from}\0{to}"),
+            Self::Inject(FaultCommand::Rate { target, rate }) => format!("rate\0{rate}\0{target}"),
+            Self::Inject(FaultCommand::Replace(name)) => format!("replace\0{name}"),
             Self::Inject(FaultCommand::PowerOff(name)) => format!("power-off\0{name}"),
             Self::Inject(FaultCommand::PowerOn(name)) => format!("power-on\0{name}"),
             Self::Inject(FaultCommand::Reboot(name)) => format!("reboot\0{name}"),
@@ -74,6 +88,11 @@ impl Command {
             ["show"] => Self::Show,
             ["unplug", target] => Self::Inject(FaultCommand::Unplug(target.into())),
             ["plug", target] => Self::Inject(FaultCommand::Plug(target.into())),
+            ["move", from, to] => Self::Inject(FaultCommand::Move { from: from.into(), to: to.into() }),
+            ["rate", rate, target] => {
+                Self::Inject(FaultCommand::Rate { target: target.into(), rate: rate.parse().ok()? })
+            }
+            ["replace", name] => Self::Inject(FaultCommand::Replace(name.into())),
             ["power-off", name] => Self::Inject(FaultCommand::PowerOff(name.into())),
             ["power-on", name] => Self::Inject(FaultCommand::PowerOn(name.into())),
             ["reboot", name] => Self::Inject(FaultCommand::Reboot(name.into())),
@@ -112,12 +131,23 @@ impl FaultCommand {
                     return Err(format!("no cable was pulled from {target:?}"));
                 }
             }
-            Self::PowerOff(name) | Self::Reboot(name) => {
+            Self::Move { from, to } => move_cable(simulator, from, to)?,
+            Self::Rate { target, rate } => {
+                let mut ports = names::cable_ends(simulator.topology(), target)?;
+                ports.retain(|&port| simulator.topology().peer(port).is_some());
+                if ports.is_empty() {
+                    return Err(format!("{target:?} has no cable"));
+                }
+                for port in ports {
+                    simulator.set_link_rate(port, *rate);
+                }
+            }
+            Self::PowerOff(name) | Self::Reboot(name) | Self::Replace(name) => {
                 let node = node(name)?;
-                if matches!(self, Self::Reboot(_)) {
-                    simulator.reboot(node)
-                } else {
-                    simulator.power_off(node)
+                match self {
+                    Self::Reboot(_) => simulator.reboot(node),
+                    Self::Replace(_) => simulator.replace(node),
+                    _ => simulator.power_off(node),
                 }
                 return Ok(Some(node));
             }
@@ -147,4 +177,19 @@ fn change_cables(simulator: &mut Simulator, target: &str, change: fn(&mut Simula
         has_changed |= simulator.topology().peer(port) != before;
     }
     Ok(has_changed)
+}
+
+fn move_cable(simulator: &mut Simulator, from: &str, to: &str) -> Result<(), String> {
+    let topology = simulator.topology();
+    let only_port = |target: &str| match names::cable_ends(topology, target)?[..] {
+        [port] => Ok(port),
+        _ => Err(format!("{target:?} has several ports; give one as NAME:PORT")),
+    };
+    let far = topology.peer(only_port(from)?).ok_or_else(|| format!("{from:?} has no cable to move"))?;
+    let free_port = only_port(to)?;
+    if topology.peer(free_port).is_some() {
+        return Err(format!("{to:?} has a cable already"));
+    }
+    simulator.connect(far, free_port);
+    Ok(())
 }

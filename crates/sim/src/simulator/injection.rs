@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use weft_fabric::{Node, NodeId, PortRef};
 use weft_mad::pm::Counter;
-use weft_mad::{LocalChanges, NodeDescription, PKey, PortInfo, PortNum};
+use weft_mad::{LinkRate, LocalChanges, NodeDescription, PKey, PortInfo, PortNum};
 
 use super::Simulator;
 use crate::hardware::Hardware;
@@ -59,6 +59,18 @@ impl Simulator {
     pub fn reboot(&mut self, node: NodeId) {
         self.power_off(node);
         self.power_on(node);
+    }
+
+    /// Puts a new device in the node's place, with the same cables and description and with other GUIDs.
+    pub fn replace(&mut self, node: NodeId) {
+        self.power_off(node);
+        self.hardware.renew_guids(node);
+        self.power_on(node);
+    }
+
+    /// The link at `port` goes down, and trains at this rate from now on.
+    pub fn set_link_rate(&mut self, port: PortRef, rate: LinkRate) {
+        self.change_hardware(|hardware| hardware.retrain(port, rate));
     }
 
     pub fn set_description(&mut self, node: NodeId, description: NodeDescription) {

@@ -166,6 +166,10 @@ impl Simulator {
         &self.faults
     }
 
+    pub fn is_powered(&self, node: NodeId) -> bool {
+        self.hardware.device(node).powered
+    }
+
     pub fn behaviour(&self, node: NodeId) -> crate::Behaviour {
         self.hardware.device(node).behaviour
     }

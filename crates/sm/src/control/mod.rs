@@ -36,6 +36,7 @@ pub(crate) use watchdog::{GRACE, JobProgress};
 pub use watchdog::{Health, STALL};
 use weft_config::Settings;
 use weft_election::{Event, HandoverError, TICK};
+use weft_fabric::PortKey;
 use weft_mad::transport::{Address, Incoming, Outgoing, PortError};
 use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
 use weft_routing::Progress;
@@ -69,6 +70,7 @@ pub struct Control {
     sweeps_on_trap: bool,
     disables_babbling_ports: bool,
     link_error_traps: LinkErrorTraps,
+    pub(crate) own_port_key: Option<PortKey>,
     repress_limit: RepressLimit,
     dispatcher: Dispatcher,
     sm_info_agent: SmInfoAgent,
@@ -99,6 +101,7 @@ impl Control {
             sweeps_on_trap: settings.sweep_on_trap,
             disables_babbling_ports: settings.babbling_port_policy,
             link_error_traps: LinkErrorTraps::default(),
+            own_port_key: None,
             repress_limit: RepressLimit::default(),
             dispatcher: Dispatcher::new(settings, settings.max_wire_smps, Series::Sweep),
             sm_info_agent: SmInfoAgent::new(port_guid, settings),
@@ -181,7 +184,6 @@ impl Control {
         self.triggers.is_reload_on_master |= self.epoch().is_some() && configuration.origin == Origin::Files;
         self.standbys.awaits_policy = true;
         self.history.note_reload();
-        self.standbys.had_standby &= configuration.origin != Origin::Files;
         self.stream_keys = [configuration.settings.sm_key, configuration.settings.sa_key];
         self.sweeps_on_trap = configuration.settings.sweep_on_trap;
         self.disables_babbling_ports = configuration.settings.babbling_port_policy;

@@ -1,9 +1,10 @@
 //! The SM's state as status and the metrics report it. An overview holds no M_Key or SM_Key.
 
+use std::fmt;
 use std::sync::atomic::Ordering;
 
 use weft_election::{Blocker, PeerStatus};
-use weft_fabric::Topology;
+use weft_fabric::{PortKey, Topology};
 use weft_mad::{Guid, Lid, Moment, NodeDescription, PortNum, Priority, SmState};
 
 use super::{Control, Health, Statistics, SweepHistory};
@@ -26,6 +27,8 @@ pub struct Overview {
     pub blocker: Option<Blocker>,
     /// `None` until a discovery has read the SM's own port.
     pub own_port: Option<SmPort>,
+    /// Known even while the port has no link.
+    pub own_port_key: Option<PortKey>,
     pub others: Vec<OtherSm>,
     /// This master had a standby, and has none now.
     pub has_lost_last_standby: bool,
@@ -35,6 +38,10 @@ pub struct Overview {
     pub replica_fault: Option<String>,
     pub health: Health,
     pub port_fault: Option<PortFault>,
+    /// The SM's own port hides its M_Key from every key that this SM holds.
+    pub is_m_key_hidden: bool,
+    /// The ports that keep sending traps about link errors, each by the LID of its node.
+    pub unhealthy_ports: Vec<(Lid, PortNum)>,
     /// Whether a sweep of this term as master has ended.
     pub is_subnet_up: bool,
     /// The last routing in this term as master.
@@ -75,6 +82,17 @@ pub enum PortFault {
     NeighborUnusable,
 }
 
+/// Completes the sentence "the port ...".
+impl fmt::Display for PortFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotResponding => "does not answer SMPs",
+            Self::Down => "has no link",
+            Self::NeighborUnusable => "leads to a node that cannot be read",
+        })
+    }
+}
+
 /// What the sweep has reported in the current term as master.
 #[derive(Debug, Default)]
 pub(super) struct TermState {
@@ -104,12 +122,15 @@ impl Control {
                 .sm_info_agent
                 .location
                 .map(|location| SmPort { lid: self.sm_info_agent.own_port.lid, ..location }),
+            own_port_key: self.own_port_key,
             others,
             has_lost_last_standby: self.has_lost_last_standby(),
             replica: self.replica_status(now),
             replica_fault: self.why_no_replica(),
             health: self.watchdog.health(),
             port_fault: self.port_fault,
+            is_m_key_hidden: self.sm_info_agent.is_m_key_hidden(),
+            unhealthy_ports: self.link_error_traps.unhealthy_ports(now).collect(),
             is_subnet_up: self.term.is_subnet_up,
             routing: self.term.routing.clone(),
             policy_differences: self.policy_differences.clone(),

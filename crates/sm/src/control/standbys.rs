@@ -27,8 +27,8 @@ pub(super) struct Standbys {
     synced: BTreeMap<Guid, Moment>,
     /// The state lacks the policy of the last reload.
     pub(super) awaits_policy: bool,
-    /// The SM has had a standby since its term began, or since the last reload.
-    pub(super) had_standby: bool,
+    /// The SM has had a standby since its term began, or since the operator last accepted its loss.
+    had_standby: bool,
     /// When the SM began to exit, with the standbys that were in step then.
     exit: Option<(Moment, Vec<Guid>)>,
 }
@@ -146,6 +146,13 @@ impl Control {
 
     pub(super) fn watch_standbys(&mut self) {
         self.standbys.synced.retain(|&guid, _| self.sm_info_agent.election().knows(guid));
+    }
+
+    /// Returns whether the last standby was lost.
+    pub fn forget_standby(&mut self) -> bool {
+        let was_lost = self.has_lost_last_standby();
+        self.standbys.had_standby &= !was_lost;
+        was_lost
     }
 
     pub(super) fn has_lost_last_standby(&self) -> bool {

@@ -12,6 +12,8 @@ use crate::state_file::{self, guid, number};
 
 /// The first line, with the version of the format.
 pub const HEADING: &str = "weftsm-drains 1";
+/// The first line of the file of disabled ports, whose other lines have the same form.
+pub const DISABLED_HEADING: &str = "weftsm-disabled 1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected GUID:PORT and a name in quotes for one end or both, and then the SM's port GUID")]
@@ -38,7 +40,7 @@ fn drain(line: &str) -> Option<Drain> {
         }
         _ => return None,
     };
-    let drain = Drain { port, remote, sm_guid: guid(sm_guid)? };
+    let drain = Drain { port, remote, sm_guid: guid(sm_guid)?, is_disabled: false };
     let is_link = || drain.ends().all(|end| end.key.number != PortNum::MANAGEMENT);
     (remote.is_none() || is_link()).then_some(drain)
 }

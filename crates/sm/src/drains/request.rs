@@ -1,4 +1,4 @@
-//! An operator's request to drain or undrain, and the progress that the sweep reports for it.
+//! An operator's request to drain, undrain, disable or enable, and the progress that the sweep reports for it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,6 +11,10 @@ pub enum DrainAction {
     Drain,
     /// Also ends a hold-down.
     Undrain,
+    /// Keeps a switch port disabled. Drain an ISL first, since its link goes down at once.
+    Disable,
+    /// Enables a switch port, whoever has disabled it. An ISL stays drained.
+    Enable,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +40,12 @@ pub enum DrainRefusal {
     Unroutable,
     /// Packets would be lost on the way to the new routes, and the drain is not forced.
     LosesPackets,
+    /// The port leads to the SM's own port.
+    OwnLink,
+    /// The ISL is the only path to a switch.
+    OnlyPath,
+    /// A disabled port cannot be undrained.
+    Disabled,
 }
 
 /// An SM that is not master, or ceases to be, drops the request without reporting a final stage.

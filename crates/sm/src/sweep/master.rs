@@ -227,6 +227,7 @@ impl<H: Runtime> Sweep<'_, H> {
             log_subnet_up(state);
         }
         term.drain_orders.conclude();
+        state.forget_tried_ports();
         if std::mem::take(&mut term.may_follow_late_sets) {
             state.recheck_all();
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tracing::{info, warn};
 use weft_election::Event;
-use weft_fabric::PortRef;
+use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Key, NodeInfo, PortInfo, PortState};
 use weft_subnet::{MasterGroups, SaLink};
 
@@ -145,6 +145,8 @@ impl<H: Runtime> Sweep<'_, H> {
 
     async fn local_node_alone(&self) -> Option<SweepState> {
         let model = self.client.local_node().await.filter(is_local_node).and_then(SubnetModel::new)?;
+        let own_port = PortKey::of(model.topology(), model.own_port());
+        self.client.runtime().control(|control, _| control.own_port_key = Some(own_port));
         Some(SweepState::new(model, self.client.configuration.clone()))
     }
 

@@ -39,6 +39,11 @@ struct Watched {
 pub(crate) struct LinkErrorTraps(BTreeMap<(Lid, PortNum), Watched>);
 
 impl LinkErrorTraps {
+    pub(crate) fn unhealthy_ports(&self, now: Moment) -> impl Iterator<Item = (Lid, PortNum)> {
+        let unhealthy = self.0.iter().filter(move |(_, it)| it.last_report.is_some() && now - it.last_trap < RECOVERY);
+        unhealthy.map(|(&port, _)| port)
+    }
+
     pub(crate) fn count(&mut self, notice: &Notice, source: Lid, now: Moment) -> Verdict {
         if !reports_link_errors(notice) {
             return Verdict::default();

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use tracing::{error, info, warn};
+use tracing::warn;
 
 pub(super) const DAMAGED_LINES_NAMED: usize = 10;
 const PIECE_BYTES: u64 = 32 << 10;
@@ -136,24 +136,6 @@ pub(super) fn log_damage(path: &Path, first: &[(usize, impl Display)], count: us
     }
     if count > named.len() {
         warn!("{path}: skipped {}", weft_text::counted(count - named.len(), "more damaged line"));
-    }
-}
-
-/// Why the last write to a file failed, if it did.
-#[derive(Default)]
-pub(super) struct WriteFault(pub Option<String>);
-
-impl WriteFault {
-    /// Logs a line when writes begin to fail, fail for another reason, or work again. Returns whether the write worked.
-    pub(super) fn report(&mut self, path: &Path, outcome: io::Result<()>) -> bool {
-        let fault = outcome.err().map(|cause| cause.to_string());
-        match &fault {
-            _ if fault == self.0 => {}
-            Some(cause) => error!(code = "8005", "Cannot write to {}: {cause}", path.display()),
-            None => info!("Writing to {} works again", path.display()),
-        }
-        self.0 = fault;
-        self.0.is_none()
     }
 }
 

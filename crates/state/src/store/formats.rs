@@ -153,6 +153,31 @@ impl Format for DrainFile {
 }
 
 #[derive(Clone)]
+pub(super) struct DisabledFile;
+
+impl Format for DisabledFile {
+    type EntryKey = PortKey;
+    type Value = Drain;
+
+    const FILE_NAME: &str = "weftsm-disabled";
+    const VALUES: &str = "disabled ports";
+    const HEADING: Option<&str> = Some(drains::file::DISABLED_HEADING);
+    const RESTORES_LOST: bool = false;
+
+    fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>) {
+        let (mut entries, damaged) = drains::file::parse(bytes);
+        for drain in entries.values_mut() {
+            drain.is_disabled = true;
+        }
+        (entries, damaged)
+    }
+
+    fn format(entries: Entries<Self>) -> String {
+        drains::file::format(&entries)
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct PolicyFile;
 
 impl Format for PolicyFile {

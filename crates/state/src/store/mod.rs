@@ -2,9 +2,11 @@
 
 mod contents;
 mod dumps;
+mod faults;
 mod files;
 mod formats;
 mod reader;
+mod record_file;
 pub mod registry_file;
 mod sa_dump;
 mod state_file;
@@ -16,10 +18,11 @@ use std::time::{Duration, Instant};
 
 use dumps::DumpInput;
 pub use dumps::Dumps;
-use files::WriteFault;
+use faults::FileFaults;
 pub use files::read_at_most;
-use formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors, PolicyFile};
+use formats::{DisabledFile, DrainFile, Guid2Lid, Guid2MKey, Neighbors, PolicyFile};
 use parking_lot::{Condvar, Mutex};
+pub use record_file::RecordFile;
 use registry_file::RegistryFile;
 use sa_dump::{Registrations, SaDump};
 use tracing::warn;
@@ -76,10 +79,12 @@ struct Shared {
     m_keys: Arc<WriteBehindFile<Guid2MKey>>,
     neighbors: Arc<WriteBehindFile<Neighbors>>,
     drains: Arc<WriteBehindFile<DrainFile>>,
+    disabled: Arc<WriteBehindFile<DisabledFile>>,
     policy: Arc<WriteBehindFile<PolicyFile>>,
     state_folder: PathBuf,
     dump_folder: PathBuf,
     sa_dump: SaDump,
+    faults: FileFaults,
     pending: Mutex<PendingWrites>,
     changed: Condvar,
 }
@@ -100,20 +105,24 @@ impl Store {
             is_closed: false,
             has_had_lids: false,
         };
+        let faults = FileFaults::default();
         let shared = Arc::new(Shared {
-            lids: WriteBehindFile::new(state_folder),
-            m_keys: WriteBehindFile::new(state_folder),
-            neighbors: WriteBehindFile::new(state_folder),
-            drains: WriteBehindFile::new(state_folder),
-            policy: WriteBehindFile::new(state_folder),
+            lids: WriteBehindFile::new(state_folder, &faults),
+            m_keys: WriteBehindFile::new(state_folder, &faults),
+            neighbors: WriteBehindFile::new(state_folder, &faults),
+            drains: WriteBehindFile::new(state_folder, &faults),
+            disabled: WriteBehindFile::new(state_folder, &faults),
+            policy: WriteBehindFile::new(state_folder, &faults),
             state_folder: state_folder.into(),
             dump_folder: dump_folder.into(),
-            sa_dump: SaDump::start(dump_folder, options.syncs)?,
+            sa_dump: SaDump::start(dump_folder, options.syncs, faults.clone())?,
+            faults,
             pending: Mutex::new(pending),
             changed: Condvar::new(),
         });
         // Read the drains now: the first read waits for the disk, and a takeover must not.
         shared.drains.entries();
+        shared.disabled.entries();
         let writer = shared.clone();
         spawn("store", move || writer.write_until_closed())?;
         Ok(Self(shared))
@@ -151,7 +160,7 @@ impl Store {
         if self.await_write(&**m_keys, timeout) || m_keys.on_disk().values().any(|&stored| stored == key) {
             return Ok(());
         }
-        let cause = m_keys.fault().unwrap_or_else(|| "the disk does not answer".to_owned());
+        let cause = self.0.faults.write_fault(m_keys.path()).unwrap_or_else(|| "the disk does not answer".to_owned());
         Err(format!("cannot write {}: {cause}", m_keys.path().display()))
     }
 
@@ -167,18 +176,23 @@ impl Store {
 
     /// May wait for the disk.
     pub fn drains(&self) -> Drains {
-        self.0.drains.entries()
+        self.0.drains.entries().into_iter().chain(self.0.disabled.entries()).collect()
     }
 
     pub fn change_drains(&self, changes: DrainChanges) {
-        self.0.drains.change(changes);
+        let only = |is_disabled| {
+            let changes = changes.iter().map(|(&port, drain)| (port, drain.filter(|it| it.is_disabled == is_disabled)));
+            changes.collect()
+        };
+        self.0.drains.change(only(false));
+        self.0.disabled.change(only(true));
         self.add(|pending| pending.is_urgent = true);
     }
 
     /// Waits for one attempt to write the drains. The error is the path of the file, if it is still out of date.
     pub fn await_drains(&self, timeout: Duration) -> Result<(), PathBuf> {
-        let drains = &self.0.drains;
-        if self.await_write(&**drains, timeout) { Ok(()) } else { Err(drains.path().into()) }
+        let files: [&dyn WriteBehind; 2] = [&*self.0.drains, &*self.0.disabled];
+        files.into_iter().find(|&file| !self.await_write(file, timeout)).map_or(Ok(()), |file| Err(file.path().into()))
     }
 
     /// Waits for one attempt to write the file, and returns whether the file is up to date.
@@ -204,7 +218,19 @@ impl Store {
 
     /// Keeps the registry of the SA on this port in a file. `started` is the start of the SA's clock.
     pub fn registry_file(&self, port: Guid, sa: Arc<SubnetAdmin>, started: Instant) -> std::io::Result<RegistryFile> {
-        RegistryFile::start(&self.0.state_folder, port, sa, started)
+        RegistryFile::start(&self.0.state_folder, port, sa, started, self.0.faults.clone())
+    }
+
+    /// The file of this format for the SM on this port. `heading` is the format's name, a space and its version.
+    pub fn record_file(&self, heading: &'static str, port: Guid) -> RecordFile {
+        let name = heading.split(' ').next().unwrap_or_default();
+        let path = self.0.state_folder.join(format!("{name}.{port}"));
+        RecordFile::new(path, heading, self.0.pending.lock().options.syncs, self.0.faults.clone())
+    }
+
+    /// One sentence for each file that cannot be written or read.
+    pub fn faults(&self) -> Vec<String> {
+        self.0.faults.list()
     }
 
     /// May wait for the disk.
@@ -247,12 +273,11 @@ impl Drop for Store {
 
 impl Shared {
     /// The key files come first, because without them a restart may be locked out of the fabric.
-    fn files(&self) -> [&dyn WriteBehind; 5] {
-        [&*self.m_keys, &*self.neighbors, &*self.drains, &*self.policy, &*self.lids]
+    fn files(&self) -> [&dyn WriteBehind; 6] {
+        [&*self.m_keys, &*self.neighbors, &*self.disabled, &*self.drains, &*self.policy, &*self.lids]
     }
 
     fn write_until_closed(&self) {
-        let mut dumps_fault = WriteFault::default();
         let mut pending = self.pending.lock();
         loop {
             self.changed.wait_while_for(&mut pending, |pending| !pending.is_due, RETRY_INTERVAL);
@@ -271,7 +296,7 @@ impl Shared {
                     file.write_if_behind(syncs);
                 }
                 if let Some(dump) = dump {
-                    dumps_fault.report(&self.dump_folder, dump.write(&self.dump_folder));
+                    self.faults.write(&self.dump_folder, || dump.write(&self.dump_folder));
                 }
             });
             pending.is_writing = false;

@@ -13,7 +13,8 @@ use tracing::{info, warn};
 use weft_mad::{Guid, Moment};
 use weft_sa::{RegistryCursor, SubnetAdmin};
 
-use super::files::{Readers, WriteFault, read_at_most, replace};
+use super::faults::FileFaults;
+use super::files::{Readers, read_at_most, replace};
 use super::reader::TimedReader;
 use super::sa_dump::unix_time;
 use crate::registry_log::{self, Batch, HEADING};
@@ -50,18 +51,25 @@ struct Written {
 
 impl RegistryFile {
     /// `started` is the start of the SA's clock.
-    pub(super) fn start(folder: &Path, port: Guid, sa: Arc<SubnetAdmin>, started: Instant) -> io::Result<Self> {
+    pub(super) fn start(
+        folder: &Path,
+        port: Guid,
+        sa: Arc<SubnetAdmin>,
+        started: Instant,
+        faults: FileFaults,
+    ) -> io::Result<Self> {
         let path = folder.join(format!("weftsm-registry.{port}"));
         let (flushes, requests) = channel::bounded::<Sender<()>>(1);
         let this = Self { path: path.clone(), flushes, reader: TimedReader::default() };
         spawn("registry", move || {
-            let (mut written, mut fault) = (None, WriteFault::default());
+            let mut written = None;
+            let mut has_worked = true;
             loop {
-                let flush = requests.recv_timeout(if fault.0.is_some() { RETRY_INTERVAL } else { INTERVAL });
+                let flush = requests.recv_timeout(if has_worked { INTERVAL } else { RETRY_INTERVAL });
                 if matches!(flush, Err(RecvTimeoutError::Disconnected)) {
-                    return;
+                    return faults.clear(&path);
                 }
-                fault.report(&path, write(&path, &mut written, &sa, Moment::START + started.elapsed()));
+                has_worked = faults.write(&path, || write(&path, &mut written, &sa, Moment::START + started.elapsed()));
                 _ = flush.map(|done| done.send(()));
             }
         })?;

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use tracing::{error, info, warn};
 use weft_sa::Dump;
 
-use super::files::{Readers, WriteFault, log_damage, read_at_most, replace};
+use super::faults::FileFaults;
+use super::files::{Readers, log_damage, read_at_most, replace};
 use super::reader::TimedReader;
 use crate::thread::spawn;
 
@@ -41,13 +42,13 @@ pub(super) struct SaDump {
 }
 
 impl SaDump {
-    pub(super) fn start(folder: &Path, syncs: bool) -> io::Result<Self> {
+    pub(super) fn start(folder: &Path, syncs: bool, faults: FileFaults) -> io::Result<Self> {
         let settings = Arc::new(Mutex::new(DumpSettings { registrations: Arc::new(|| None), syncs }));
         let (flushes, requests) = channel::bounded(1);
         let this =
             Self { path: folder.join(FILE_NAME), settings: settings.clone(), flushes, reader: TimedReader::default() };
         let path = this.path.clone();
-        spawn("sa-dump", move || write_until_closed(&path, &settings, &requests))?;
+        spawn("sa-dump", move || write_until_closed(&path, &settings, &requests, &faults))?;
         Ok(this)
     }
 
@@ -88,9 +89,13 @@ impl SaDump {
     }
 }
 
-fn write_until_closed(path: &Path, settings: &Mutex<DumpSettings>, flushes: &Receiver<Sender<()>>) {
+fn write_until_closed(
+    path: &Path,
+    settings: &Mutex<DumpSettings>,
+    flushes: &Receiver<Sender<()>>,
+    faults: &FileFaults,
+) {
     let mut unwritten = None;
-    let mut fault = WriteFault::default();
     let mut pause = SHORTEST_PAUSE;
     loop {
         let flush = flushes.recv_timeout(pause);
@@ -101,7 +106,7 @@ fn write_until_closed(path: &Path, settings: &Mutex<DumpSettings>, flushes: &Rec
         let DumpSettings { registrations, syncs } = settings.lock().clone();
         unwritten = registrations().map(|dump| (dump, unix_time())).or(unwritten);
         unwritten.take_if(|(dump, taken)| {
-            fault.report(path, replace(path, Readers::Owner, syncs, |out| dump.write(out, *taken)))
+            faults.write(path, || replace(path, Readers::Owner, syncs, |out| dump.write(out, *taken)))
         });
         pause = (PAUSE_FACTOR * start.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         _ = flush.map(|done| done.send(()));

@@ -6,8 +6,9 @@ use std::io;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
-use tracing::{error, warn};
+use tracing::warn;
 
+use super::faults::FileFaults;
 use super::files::{DAMAGED_LINES_NAMED, log_damage, read_in_pieces, replace_if_changed};
 use super::formats::{Entries, Format};
 
@@ -47,11 +48,9 @@ impl<F: Format> StateFile<F> {
     }
 
     /// Returns the entries that can be read, and logs the damaged lines.
-    pub(super) fn load(&self) -> Option<Loaded<F>> {
+    pub(super) fn load(&self, faults: &FileFaults) -> Option<Loaded<F>> {
         let path = self.path.display();
-        let parsed = self.parse();
-        let (loaded, damages) =
-            parsed.inspect_err(|cause| error!(code = "8006", "Cannot read {path}: {cause}")).ok()?;
+        let (loaded, damages) = faults.note_read(&self.path, self.parse())?;
         if let Err(cause) = F::READERS.make_private(&self.path) {
             warn!("Other users can read {path}, and its mode cannot be changed: {cause}");
         }

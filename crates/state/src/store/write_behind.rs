@@ -12,7 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tracing::warn;
 
 use super::contents::Contents;
-use super::files::WriteFault;
+use super::faults::FileFaults;
 use super::formats::{Changes, Entries, Format};
 use super::reader::TimedReader;
 use super::state_file::{Loaded, StateFile};
@@ -24,8 +24,7 @@ pub(super) struct WriteBehindFile<F: Format> {
     reader: TimedReader,
     /// This lock is never held during disk I/O.
     memory: Mutex<Memory<F>>,
-    /// The outcome of the last write. This lock is never held during disk I/O.
-    fault: Mutex<WriteFault>,
+    faults: FileFaults,
 }
 
 struct Memory<F: Format> {
@@ -46,9 +45,9 @@ impl<F: Format> Memory<F> {
 }
 
 impl<F: Format> WriteBehindFile<F> {
-    pub(super) fn new(folder: &Path) -> Arc<Self> {
+    pub(super) fn new(folder: &Path, faults: &FileFaults) -> Arc<Self> {
         let memory = Mutex::new(Memory { changes: [].into(), contents: Arc::default(), is_in_use: false, version: 0 });
-        Arc::new(Self { file: StateFile::new(folder), reader: TimedReader::default(), memory, fault: Mutex::default() })
+        Arc::new(Self { file: StateFile::new(folder), reader: TimedReader::default(), memory, faults: faults.clone() })
     }
 
     /// The file's entries, with the unwritten changes applied.
@@ -57,7 +56,7 @@ impl<F: Format> WriteBehindFile<F> {
     /// this subnet.
     pub(super) fn entries(self: &Arc<Self>) -> Entries<F> {
         let Memory { is_in_use, version, .. } = *self.memory.lock();
-        let loaded = if is_in_use { self.load_briefly() } else { self.file.load() };
+        let loaded = if is_in_use { self.load_briefly() } else { self.file.load(&self.faults) };
         let memory = &mut *self.memory.lock();
         // Discard what was loaded if the writing thread has meanwhile read or written something newer.
         if let Some(loaded) = loaded.filter(|_| memory.version == version) {
@@ -73,11 +72,6 @@ impl<F: Format> WriteBehindFile<F> {
     pub(super) fn on_disk(self: &Arc<Self>) -> Entries<F> {
         let file = self.clone();
         self.reader.wait_for(LOAD_PATIENCE, move || file.file.entries().ok()).flatten().unwrap_or_default()
-    }
-
-    /// Why the last write failed, if it did.
-    pub(super) fn fault(&self) -> Option<String> {
-        self.fault.lock().0.clone()
     }
 
     pub(super) fn change(&self, changes: Changes<F>) {
@@ -119,7 +113,7 @@ impl<F: Format> WriteBehindFile<F> {
 
     fn load_briefly(self: &Arc<Self>) -> Option<Loaded<F>> {
         let file = self.clone();
-        self.reader.wait_for(LOAD_PATIENCE, move || file.file.load()).unwrap_or_else(|| {
+        self.reader.wait_for(LOAD_PATIENCE, move || file.file.load(&file.faults)).unwrap_or_else(|| {
             warn!("Gave up waiting for {}: using the {} that this process has seen", self.path().display(), F::VALUES);
             None
         })
@@ -152,8 +146,7 @@ impl<F: Format> WriteBehind for WriteBehindFile<F> {
             let changes = std::mem::take(&mut memory.changes);
             memory.contents().change(changes);
             drop(memory);
-            let outcome = self.write(syncs);
-            self.fault.lock().report(self.path(), outcome);
+            self.faults.write(self.path(), || self.write(syncs));
         }
     }
 }
@@ -169,6 +162,10 @@ mod tests {
 
     use super::super::formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
     use super::*;
+
+    fn open<F: Format>(folder: &Path) -> Arc<WriteBehindFile<F>> {
+        WriteBehindFile::new(folder, &FileFaults::default())
+    }
 
     fn cable(one: u64, other: u64) -> Changes<Neighbors> {
         let [one, other] = [one, other].map(|guid| PortKey { guid: Guid(guid), number: PortNum(1) });
@@ -187,18 +184,14 @@ mod tests {
 
     /// The entries that a newly started process would find.
     fn stored(folder: &Path) -> Vec<(u64, u16)> {
-        WriteBehindFile::<Guid2Lid>::new(folder)
-            .entries()
-            .into_iter()
-            .map(|(guid, lids)| (guid.0, lids.base().0))
-            .collect()
+        open::<Guid2Lid>(folder).entries().into_iter().map(|(guid, lids)| (guid.0, lids.base().0)).collect()
     }
 
     #[test]
     fn a_moved_cable_leaves_nothing_behind_whether_or_not_it_was_written_first() {
         for is_written_first in [false, true] {
             let folder = tempfile::tempdir().unwrap();
-            let file = WriteBehindFile::<Neighbors>::new(folder.path());
+            let file = open::<Neighbors>(folder.path());
             file.change(cable(1, 2));
             is_written_first.then(|| file.write_if_behind(false));
             file.change(cable(1, 3));
@@ -212,7 +205,7 @@ mod tests {
     fn changes_wait_for_a_disk_that_fails_and_count_meanwhile() {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("away");
-        let file = WriteBehindFile::<Guid2MKey>::new(&folder);
+        let file = open::<Guid2MKey>(&folder);
         file.change([(Guid(1), Some(Key(7)))].into());
         file.write_if_behind(false);
         assert!(file.is_behind());
@@ -221,13 +214,13 @@ mod tests {
         std::fs::create_dir(&folder).unwrap();
         file.write_if_behind(false);
         assert!(!file.is_behind());
-        assert_eq!(WriteBehindFile::<Guid2MKey>::new(&folder).entries(), [(Guid(1), Key(7))].into());
+        assert_eq!(open::<Guid2MKey>(&folder).entries(), [(Guid(1), Key(7))].into());
     }
 
     #[test]
     fn a_file_that_hangs_is_waited_for_only_the_first_time() {
         let folder = tempfile::tempdir().unwrap();
-        let file = WriteBehindFile::<Guid2MKey>::new(folder.path());
+        let file = open::<Guid2MKey>(folder.path());
         std::fs::write(file.path(), "0x1 0x7\n").unwrap();
         let entries = file.entries();
         std::fs::remove_file(file.path()).unwrap();
@@ -238,7 +231,7 @@ mod tests {
     #[test]
     fn a_cable_that_another_manager_has_moved_does_not_come_back() {
         let folder = tempfile::tempdir().unwrap();
-        let [ours, theirs] = [(); 2].map(|()| WriteBehindFile::<Neighbors>::new(folder.path()));
+        let [ours, theirs] = [(); 2].map(|()| open::<Neighbors>(folder.path()));
         write(&ours, cable(1, 2));
         write(&theirs, cable(1, 3));
         write(&ours, cable(4, 5));
@@ -250,7 +243,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::thread::scope(|scope| {
             for subnet in [1000, 2000] {
-                let file = WriteBehindFile::new(folder.path());
+                let file = open(folder.path());
                 scope.spawn(move || {
                     (1..=50).for_each(|lid| write::<Guid2Lid>(&file, entry(subnet + u64::from(lid), lid)))
                 });
@@ -264,7 +257,7 @@ mod tests {
     fn a_deleted_file_comes_back_with_our_entries_and_without_those_of_others() {
         for is_read_between in [false, true] {
             let folder = tempfile::tempdir().unwrap();
-            let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+            let file = open::<Guid2Lid>(folder.path());
             std::fs::write(file.path(), "0x6 0x6 0x6\n").unwrap();
             write(&file, entry(7, 1));
             std::fs::remove_file(file.path()).unwrap();
@@ -277,7 +270,7 @@ mod tests {
     #[test]
     fn an_edit_of_the_file_stands_unless_a_change_comes_after_it() {
         let folder = tempfile::tempdir().unwrap();
-        let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+        let file = open::<Guid2Lid>(folder.path());
         for lid in 1..=3 {
             write(&file, entry(lid.into(), lid));
         }
@@ -290,11 +283,10 @@ mod tests {
     #[test]
     fn a_change_that_changes_no_entry_touches_no_file() {
         let folder = tempfile::tempdir().unwrap();
-        let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+        let file = open::<Guid2Lid>(folder.path());
         write(&file, entry(1, 1));
         let inode = file.path().metadata().unwrap().ino();
-        for (file, changes) in [(&file, entry(1, 1)), (&WriteBehindFile::new(folder.path()), [(Guid(2), None)].into())]
-        {
+        for (file, changes) in [(&file, entry(1, 1)), (&open(folder.path()), [(Guid(2), None)].into())] {
             write(file, changes);
             assert_eq!(file.path().metadata().unwrap().ino(), inode);
         }
@@ -304,7 +296,7 @@ mod tests {
     fn a_file_that_cannot_be_read_is_not_overwritten() {
         let folder = tempfile::tempdir().unwrap();
         let length = (64 << 20) + 1;
-        let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+        let file = open::<Guid2Lid>(folder.path());
         File::create(file.path()).unwrap().set_len(length).unwrap();
         file.change(entry(1, 1));
         file.write_if_behind(false);
@@ -314,14 +306,19 @@ mod tests {
 
     fn drain(switch: u64, is_drained: bool) -> Changes<DrainFile> {
         let at = PortKey { guid: Guid(switch), number: PortNum(1) };
-        let drain = Drain { port: NamedPort { key: at, name: Default::default() }, remote: None, sm_guid: Guid(9) };
+        let drain = Drain {
+            port: NamedPort { key: at, name: Default::default() },
+            remote: None,
+            sm_guid: Guid(9),
+            is_disabled: false,
+        };
         [(at, is_drained.then_some(drain))].into()
     }
 
     #[test]
     fn two_managers_keep_each_others_drains_and_undrains() {
         let folder = tempfile::tempdir().unwrap();
-        let [ours, theirs, later] = [(); 3].map(|()| WriteBehindFile::<DrainFile>::new(folder.path()));
+        let [ours, theirs, later] = [(); 3].map(|()| open::<DrainFile>(folder.path()));
         write(&ours, drain(1, true));
         write(&theirs, drain(2, true));
         write(&theirs, drain(1, false));
@@ -332,15 +329,15 @@ mod tests {
     #[test]
     fn drains_of_another_version_are_neither_read_nor_overwritten() {
         let folder = tempfile::tempdir().unwrap();
-        let file = WriteBehindFile::<DrainFile>::new(folder.path());
+        let file = open::<DrainFile>(folder.path());
         let text = |heading: &str| format!("{heading}0x1:1 \"a\" 0x9\n");
         for heading in ["weftsm-drains 1\n", "\u{feff}weftsm-drains 1 \r\n", "weftsm-drains 1\r"] {
             std::fs::write(file.path(), text(heading)).unwrap();
-            assert_eq!(file.file.load().unwrap().entries.len(), 1, "{heading:?}");
+            assert_eq!(file.file.load(&file.faults).unwrap().entries.len(), 1, "{heading:?}");
         }
         for heading in ["weftsm-drains 2\n", "weftsm-drains 10\n", ""] {
             std::fs::write(file.path(), text(heading)).unwrap();
-            assert!(file.file.load().is_none());
+            assert!(file.file.load(&file.faults).is_none());
             file.change(drain(2, true));
             file.write_if_behind(false);
             assert!(file.is_behind() && std::fs::read_to_string(file.path()).unwrap() == text(heading));
@@ -350,12 +347,12 @@ mod tests {
     #[test]
     fn guid2mkey_is_private_after_whatever_touches_it() {
         let folder = tempfile::tempdir().unwrap();
-        let file = WriteBehindFile::<Guid2MKey>::new(folder.path());
+        let file = open::<Guid2MKey>(folder.path());
         let set = |key| write(&file, [(Guid(1), Some(Key(key)))].into());
         let create = || set(1);
         let repeat = || set(1);
         let change = || set(2);
-        let load = || assert!(file.file.load().is_some());
+        let load = || assert!(file.file.load(&file.faults).is_some());
         for touch in [&create as &dyn Fn(), &repeat, &change, &load] {
             touch();
             assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);

@@ -1,4 +1,4 @@
-//! The links and switches that an operator has drained.
+//! The links and switches that an operator has drained, and the ports that an operator has disabled.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -23,6 +23,8 @@ pub struct Drain {
     pub remote: Option<NamedPort>,
     /// The port GUID of the SM that was asked to drain. The SMs of other subnets may share the same drains file.
     pub sm_guid: Guid,
+    /// Whether `port` is also to be kept disabled. Only then may it lead to an HCA.
+    pub is_disabled: bool,
 }
 
 impl Drain {

@@ -4,18 +4,18 @@
 /**
  * @typedef {"warning" | "critical"} Severity
  * @typedef {{node_guid: string, port: number}} PortData
- * @typedef {{port: number, guid: string, lid: number | null}} Address
- * @typedef {{guid: string, name: string, kind: string, tier: number | null, has_manager: boolean, is_missing: boolean,
- *   end_ports: Address[]}} NodeData
- * @typedef {{ends: (PortData & {routes: number | null})[], rate: string | null}} LinkData
- * @typedef {{severity: Severity, message: string, ports: PortData[]}} FindingData
- * @typedef {{title: string, time: string, engine: string | null, nodes: NodeData[], links: LinkData[],
- *   findings: FindingData[]}} MapData
+ * @typedef {{port: number, guid: string, gid: string, lid: number | null, lmc: number}} Address
+ * @typedef {{guid: string, name: string, description: string, kind: string, tier: number | null, has_manager: boolean,
+ *   is_missing: boolean, is_aggregation_node: boolean, end_ports: Address[]}} NodeData
+ * @typedef {{ends: (PortData & {routes: number | null})[], rate: string | null, note: string | null}} LinkData
+ * @typedef {{severity: Severity, kind: string, message: string, ports: PortData[]}} FindingData
+ * @typedef {{title: string, time: string, engine: string | null, engine_failures: string[], nodes: NodeData[],
+ *   links: LinkData[], findings: FindingData[]}} MapData
  *
  * @typedef {NodeData & {is: "device", label: string, cables: Cable[], faults: Fault[]}} Device
  * @typedef {{device: Device, port: number, routes: number | null}} End
- * @typedef {{is: "cable", ends: End[], rate: string | null, load: number | null, faults: Fault[]}} Cable
- *   A missing cable has no rate.
+ * @typedef {{is: "cable", ends: End[], rate: string | null, note: string | null, load: number | null, faults: Fault[]}} Cable
+ *   A missing cable has no rate. A cable has a note if routes avoid it.
  * @typedef {{is: "fault", severity: Severity, message: string, subjects: (Device | Cable)[]}} Fault
  * @typedef {Device | Cable | Fault} Selectable
  * @typedef {{devices: Device[], cables: Cable[], faults: Fault[], fullLoad: number}} Fabric
@@ -32,16 +32,21 @@ function resolve(data) {
     return device ? [{ device, port, routes }] : [];
   });
   const cables = data.links.map((link) => {
-    const [ends, rate] = [endsOf(link.ends), link.rate];
+    const ends = endsOf(link.ends);
     const load = ends[0].routes === null ? null : Math.max(...ends.map((end) => end.routes ?? 0));
     /** @type {Cable} */
-    const cable = { is: "cable", ends, rate, load, faults: [] };
+    const cable = { is: "cable", ends, rate: link.rate, note: link.note, load, faults: [] };
     new Set(ends.map((end) => end.device)).forEach((device) => device.cables.push(cable));
     return cable;
   });
 
-  const faults = data.findings.map(({ severity, message, ports }) => {
-    const subjectsAt = (/** @type {End} */ end) => [cableAt(end) ?? end.device, ...(end.device.is_missing ? [end.device] : [])];
+  const faults = data.findings.map(({ severity, kind, message, ports }) => {
+    /** @type {(end: End) => (Device | Cable)[]} */
+    const subjectsAt = (end) => {
+      // A finding about a port in another subnet may name the host's port in this one, whose cable is healthy.
+      const cable = kind === "other_subnet" ? undefined : cableAt(end);
+      return [cable ?? end.device, ...(end.device.is_missing ? [end.device] : [])];
+    };
     const subjects = [...new Set(endsOf(ports).flatMap(subjectsAt))];
     /** @type {Fault} */
     const fault = { is: "fault", severity, message, subjects };
@@ -92,21 +97,10 @@ function worst(faults) {
 }
 
 /**
- * Finds the nodes whose name, GUID or LID equals the query, or else those whose name or GUID contains it.
- * @type {(fabric: Fabric, query: string) => Device[]}
+ * Whether the map draws a node. An aggregation node is part of its switch, and shows only if it is faulty.
+ * @type {(device: Device) => boolean}
  */
-function find({ devices }, query) {
-  const text = query.trim().toLowerCase();
-  const lid = Number(text.replace(/^lid\s*/, ""));
-  /** @type {(device: Device) => string[]} */
-  const guids = (device) => [device.guid, ...device.end_ports.map((address) => address.guid)];
-  /** @type {(device: Device) => boolean} */
-  const isNamed = (device) =>
-    [device.name, device.label, device.name.split(" ")[0], ...guids(device)].some((it) => it.toLowerCase() === text) ||
-    device.end_ports.some((address) => address.lid === lid);
-  /** @type {(device: Device) => boolean} */
-  const isLike = (device) =>
-    device.name.toLowerCase().includes(text) || (text.length >= 4 && guids(device).some((guid) => guid.includes(text)));
-  const named = text ? devices.filter(isNamed) : [];
-  return named.length || !text ? named : devices.filter(isLike);
+function isDrawn(device) {
+  const isFaulty = [device, ...device.cables].some((it) => it.faults.length > 0);
+  return !device.is_aggregation_node || isFaulty || !switchesAround(device).length;
 }

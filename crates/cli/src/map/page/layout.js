@@ -31,6 +31,10 @@ function layOut({ devices, cables }) {
   /** @type {Map<Device, Area[]>} */
   const places = new Map(devices.map((device) => [device, []]));
   boxes.flatMap((box) => [box, ...box.chips]).forEach((place) => places.get(place.device)?.push(place));
+  // A node that is not drawn is found at its switch.
+  for (const device of devices.filter((it) => !isDrawn(it))) {
+    places.set(device, switchesAround(device).flatMap((it) => places.get(it) ?? []));
+  }
 
   const boxAt = new Map(boxes.map((box) => [box.device, box]));
   const lines = cables.flatMap((cable) => {
@@ -38,7 +42,7 @@ function layOut({ devices, cables }) {
     if (!one || !other) return [];
     const isQuiet = scenery.bundles.length > 0 && one.frame !== other.frame;
     const [from, to] = [attachmentPoint(one, other, cable, isTree), attachmentPoint(other, one, cable, isTree)];
-    const points = scenery.step ? bow(from, to, scenery.step) : [from, to];
+    const points = one === other ? loop(one, cable) : scenery.step ? bow(from, to, scenery.step) : [from, to];
     return [{ cable, points, bounds: around(points.map((point) => ({ ...point, w: 0, h: 0 }))), isQuiet }];
   });
   const bounds = around([...boxes, ...boxes.map((box) => box.tray), ...scenery.frames, ...lines.map((line) => line.bounds)]);
@@ -47,7 +51,10 @@ function layOut({ devices, cables }) {
 
 /** @type {(device: Device) => Box} */
 function boxOf(device) {
-  const toHosts = device.cables.filter((cable) => !isSwitch(seenFrom(cable, device)[1].device));
+  const toHosts = device.cables.filter((cable) => {
+    const far = seenFrom(cable, device)[1].device;
+    return !isSwitch(far) && isDrawn(far);
+  });
   toHosts.sort((one, other) => seenFrom(one, device)[0].port - seenFrom(other, device)[0].port);
   const chips = toHosts.map((cable) => ({ x: 0, y: 0, w: BOX.w, h: CHIP_HEIGHT, device: seenFrom(cable, device)[1].device, cable }));
   return { x: 0, y: 0, ...BOX, device, chips: isSwitch(device) ? chips : [], tray: { x: 0, y: 0, w: 0, h: 0 } };
@@ -100,6 +107,20 @@ function bow(from, to, step) {
     const aside = (4 * along * (1 - along)) ** 0.35;
     const [x, y] = [from.x + along * (to.x - from.x), from.y + along * (to.y - from.y)];
     return across > down ? { x, y: y - aside * 1.25 * BOX.h } : { x: x - aside * 0.65 * BOX.w, y };
+  });
+}
+
+/**
+ * The points of a cable between two ports of one switch: an arc above the box, wider for each further such cable.
+ * @type {(box: Box, cable: Cable) => Point[]}
+ */
+function loop(box, cable) {
+  const loops = box.device.cables.filter(({ ends }) => ends[0].device === ends[1].device);
+  const radius = GAP * (1 + (2 * loops.indexOf(cable)) / loops.length);
+  const centre = box.x + box.w - 1.5 * GAP;
+  return Array.from({ length: 13 }, (_, at) => {
+    const angle = (Math.PI * at) / 12;
+    return { x: centre + 0.5 * radius * Math.cos(angle), y: box.y - radius * Math.sin(angle) };
   });
 }
 

@@ -37,7 +37,7 @@ function thingAt({ camera, layout, isFolded }, pixel, lit) {
   }
   let [nearest, least] = [/** @type {Cable | undefined} */ (undefined), Infinity];
   for (const { cable, points, isQuiet } of layout.lines) {
-    const standsOut = lit.has(cable) || cable.faults.length > 0;
+    const standsOut = lit.has(cable) || cable.faults.length > 0 || cable.note !== null;
     const distance = Math.min(...points.slice(1).map((to, at) => distanceToStretch(point, points[at], to))) * camera.scale;
     const rank = standsOut ? distance - REACH : distance;
     if (distance < REACH && rank < least && (standsOut || !isQuiet)) [nearest, least] = [cable, rank];
@@ -49,11 +49,11 @@ function thingAt({ camera, layout, isFolded }, pixel, lit) {
 function caption(data, { devices, fullLoad }) {
   const present = devices.filter((device) => !device.is_missing);
   const [switches, cables] = [present.filter(isSwitch).length, data.links.filter((link) => link.rate).length];
-  const counts = [counted(switches, "switch", "switches"), counted(present.length - switches, "HCA"), counted(cables, "cable")];
+  const counts = [counted(switches, "switch", "switches"), counted(present.filter((it) => !it.is_aggregation_node).length - switches, "HCA"), counted(cables, "cable")];
   const time = new Date(data.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   document.title = `${data.title} – weft map`;
   byId("title").textContent = data.title;
-  byId("counts").textContent = [...counts, ...(data.engine ? [`routed by ${data.engine}`] : []), time].join(" · ");
+  byId("counts").textContent = [...counts, ...(data.engine ? [`routed by ${data.engine}${data.engine_failures.length ? " as a fallback" : ""}`] : []), time].join(" · ");
   byId("load").hidden = !fullLoad;
   byId("ramp").style.background = `linear-gradient(to right, ${RAMP.map((colour) => `rgb(${colour})`)})`;
   byId("ramp-top").textContent = fullLoad.toLocaleString("en");
@@ -79,43 +79,49 @@ function main() {
   /** @type {(thing?: Selectable) => void} */
   const choose = (thing) => {
     const matches = find(fabric, search.value);
-    lit = new Set(thing ? litBy(thing) : matches);
+    lit = new Set(thing ? litBy(thing) : matches.flatMap((it) => (it.thing.is === "device" ? [it.thing] : litBy(it.thing))));
     if (thing?.is === "device") panel.showDevice(thing);
     else if (thing?.is === "cable") panel.showCable(thing);
     else if (thing) panel.showFault(thing);
     else if (search.value.trim()) panel.showMatches(matches);
-    else panel.showFindings(fabric.faults);
+    else panel.showFindings(fabric, data.engine_failures);
     repaint();
   };
   const showLit = () => {
     const places = [...lit].flatMap((it) => (it.is === "device" && layout.places.get(it)) || []);
     if (places.length) camera.show(around(places, places.length > 1 ? BOX.w : 4 * BOX.w));
   };
-  const panel = new Panel(byId("panel"), (thing) => {
+  /** @type {(thing?: Selectable) => void} */
+  const goTo = (thing) => {
     choose(thing);
     showLit();
-  });
+  };
+  const goBack = () => {
+    search.value = "";
+    choose();
+  };
+  const panel = new Panel(byId("panel"), goTo, goBack);
   const goToMatches = () => {
     const matches = find(fabric, search.value);
-    choose(matches.length === 1 ? matches[0] : undefined);
-    showLit();
+    goTo(matches.length === 1 ? matches[0].thing : undefined);
+  };
+  const followAddress = () => {
+    search.value = new URLSearchParams(location.hash.slice(1)).get("find") ?? "";
+    goToMatches();
   };
 
   camera.follow((pixel) => choose(thingAt(painter, pixel, lit)), (pixel) => {
     const [tip, thing] = [byId("tip"), pixel && thingAt(painter, pixel, lit)];
     [tip.hidden, canvas.style.cursor] = [!thing, thing ? "pointer" : ""];
     if (!pixel || !thing) return;
-    tip.textContent = thing.is === "device" ? thing.name : thing.ends.map(endName).join(" ↔ ");
+    tip.textContent = nameOf(thing);
     tip.style.left = `${Math.min(pixel.x + 12, camera.width - tip.offsetWidth)}px`;
     tip.style.top = `${Math.max(0, pixel.y - 30)}px`;
   });
   search.addEventListener("input", () => choose());
   addEventListener("keydown", (event) => {
     if (event.key === "Enter" && event.target === search) goToMatches();
-    if (event.key === "Escape") {
-      search.value = "";
-      choose();
-    }
+    if (event.key === "Escape") goBack();
     if (event.key === "/" && event.target !== search) {
       event.preventDefault();
       search.focus();
@@ -133,8 +139,8 @@ function main() {
 
   camera.measure();
   camera.show(layout.bounds);
-  search.value = new URLSearchParams(location.hash.slice(1)).get("find") ?? "";
-  goToMatches();
+  addEventListener("hashchange", followAddress);
+  followAddress();
   painter.paint(lit);
 }
 

@@ -27,7 +27,7 @@ class Painter {
     this.layout = layout;
     this.pen = /** @type {CanvasRenderingContext2D} */ (camera.canvas.getContext("2d"));
     const style = getComputedStyle(document.documentElement);
-    const names = ["paper", "card", "rule", "ink", "faint", "switch", "host", "wire", "manager", "warning", "critical", "chosen"];
+    const names = ["paper", "card", "rule", "ink", "faint", "switch", "host", "wire", "manager", "warning", "critical", "chosen", "avoided"];
     this.colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
     /** @type {(load: number) => number} */
     this.share = (load) => load / (fullLoad || 1);
@@ -72,7 +72,7 @@ class Painter {
   /** @param {boolean} isDimmed */
   paintIsls(isDimmed) {
     const { pen, camera } = this;
-    const lines = this.lines.filter(({ cable, bounds, isQuiet }) => cable.rate && !isQuiet && this.isInView(bounds));
+    const lines = this.lines.filter(({ cable, bounds, isQuiet }) => cable.rate && !cable.note && !isQuiet && this.isInView(bounds));
     const [isDense, strength] = [lines.length > 200, isDimmed ? 0.25 : 1];
     const width = isDense ? Math.min(Math.max(0.6, 2 * camera.scale), 1) : Math.min(Math.max(1.4, 2 * camera.scale), 2);
     for (const { cable, points } of lines) {
@@ -96,12 +96,12 @@ class Painter {
     }
     for (const { cable, points, isQuiet } of this.lines) {
       const severity = worst(cable.faults);
-      if (!severity && (cable.rate || isQuiet)) continue;
+      if (!severity && !cable.note && (cable.rate || isQuiet)) continue;
       // The many cables of a missing switch must not hide the rest.
       const isMinor = cable.ends.some((end) => end.device.is_missing);
       if (!isMinor) this.stroke(points, colours.card, 4.5);
-      pen.setLineDash(cable.rate ? [] : [7, 5]);
-      this.stroke(points, colours[severity ?? "wire"], isMinor ? 1 : 2.5);
+      pen.setLineDash(cable.note ? [3, 3] : cable.rate ? [] : [7, 5]);
+      this.stroke(points, colours[severity ?? (cable.note ? "avoided" : "wire")], isMinor ? 1 : 2.5);
       pen.setLineDash([]);
     }
   }

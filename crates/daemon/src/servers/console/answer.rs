@@ -7,8 +7,9 @@ use weft_text::escape;
 
 use super::command::{ConsoleCommand, Query};
 use super::{Access, balance, nodes, perfmgr, port_status, status};
-use crate::handle::{Adjustment, Handle, Requester, Unanswered, View};
+use crate::handle::{Adjustment, Handle, Requester, Unanswered};
 use crate::program_name::VERSION_AS_OPENSM;
+use crate::view::View;
 
 pub(super) fn answer(out: &mut impl Write, command: ConsoleCommand, access: Access, daemon: &Handle) -> io::Result<()> {
     obey(out, command, access, daemon).unwrap_or_else(|cause| writeln!(out, "Not done: {cause}"))

@@ -15,12 +15,13 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::AsFd;
 
 use connection::Connection;
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 use weft_config::Settings;
 use weft_state::thread::spawn;
 
 use super::acceptor::{Acceptor, Slots};
 use crate::handle::Handle;
+use crate::service_faults::{Service, ServiceFaults};
 
 const MAX_CLIENTS: usize = 8;
 
@@ -40,7 +41,7 @@ pub(crate) struct Console {
 
 impl Console {
     /// A failure is only logged, because the SM can run without a console.
-    pub(crate) fn open(settings: &Settings, daemon: Handle) -> Option<Self> {
+    pub(crate) fn open(settings: &Settings, daemon: Handle, faults: &ServiceFaults) -> Option<Self> {
         let opened = match settings.console {
             weft_config::Console::Off => return None,
             weft_config::Console::Socket => {
@@ -54,8 +55,9 @@ impl Console {
             weft_config::Console::Local => read_standard_input(daemon).map(|()| None),
             weft_config::Console::Loopback => listen(settings.console_port, daemon).map(Some),
         };
-        let opened = opened.inspect_err(|cause| error!(code = "4B02", "Running without the console: {cause}"));
-        opened.ok().map(|acceptor| Self { _acceptor: acceptor })
+        faults
+            .note(Service::Console, "Running without the console", opened)
+            .map(|acceptor| Self { _acceptor: acceptor })
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use weft_perfmgr::window;
 
-use crate::handle::View;
+use crate::view::View;
 
 pub(super) fn write_status(out: &mut impl Write, view: &View) -> io::Result<()> {
     let settings = &view.state.configuration.settings;

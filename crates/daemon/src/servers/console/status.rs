@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use weft_mad::{SmInfo, SmState};
 use weft_reports::status::SmObservation;
 
-use crate::handle::View;
 use crate::program_name::VERSION_AS_OPENSM;
+use crate::view::View;
 
 pub(super) fn write(out: &mut impl Write, view: &View) -> io::Result<()> {
     let settings = &view.state.configuration.settings;

@@ -1,5 +1,6 @@
 //! A client of the control socket, as the code that answers it sees it.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::process::Uid;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
+use tracing::info;
 use weft_api::protocol;
 use weft_api::protocol::{Refusal, RefusalKind, Reply, Request};
 use weft_mad::SmState;
@@ -19,8 +21,10 @@ use weft_sm::OtherSm;
 use weft_sm::sweep_query::{QueryCallback, SweepQuery};
 use weft_subnet::Snapshot;
 
-use crate::handle::{Handle, Requester, Unanswered, View};
+use crate::handle::{Handle, Requester, Unanswered};
 use crate::servers::acceptor::{Slot, Slots};
+use crate::session::observer::Observer;
+use crate::view::View;
 
 /// How often a thread that waits for the daemon checks whether its client is still connected.
 const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -60,6 +64,11 @@ impl Caller<'_> {
         self.role == ClientRole::Owner
     }
 
+    /// Logs who has ordered a change, as a system line, which no log mask hides.
+    pub(super) fn log_order(&self, order: impl Display) {
+        info!(target: "system", "From {}: {order}", self.requester);
+    }
+
     pub(super) fn view(&self) -> Result<View, Refusal> {
         Ok(self.daemon.view()?)
     }
@@ -85,8 +94,16 @@ impl Caller<'_> {
         &self,
         query: impl FnOnce(QueryCallback<T>) -> SweepQuery,
     ) -> Result<T, Refusal> {
+        self.await_sweep(|observer, callback| observer.query_sweep(query(callback)))
+    }
+
+    /// Waits for the answer to a question that `ask` puts to the master's sweep.
+    pub(super) fn await_sweep<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce(Observer, QueryCallback<T>),
+    ) -> Result<T, Refusal> {
         let (sender, answer) = crossbeam::channel::bounded(1);
-        self.view()?.observer.query_sweep(query(QueryCallback(Box::new(move |value| _ = sender.try_send(value)))));
+        ask(self.view()?.observer, QueryCallback(Box::new(move |value| _ = sender.try_send(value))));
         self.wait(&answer).map_err(|unanswered| self.managed_subnet().err().unwrap_or(unanswered))
     }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::geteuid;
 use serde_json::value::RawValue;
-use tracing::{error, info};
+use tracing::info;
 use weft_api::protocol::{CommandName, Refusal, RefusalKind, Reply};
 use weft_api::socket_lines::{Input, SocketLines};
 use weft_api::{protocol, socket_path};
@@ -24,10 +24,12 @@ use crate::handle::{Handle, Requester};
 use crate::servers::acceptor::{Acceptor, Slot, Slots};
 use crate::servers::socket::caller::{Caller, ClientRole, MAX_FOLLOWERS};
 use crate::servers::socket::commands::HANDLERS;
+use crate::service_faults::{Service, ServiceFaults};
 
 /// The limit applies to each [`ClientRole`] separately, so that other users cannot lock root out.
 const MAX_CLIENTS: usize = 8;
-const LONGEST_REQUEST: usize = 4096;
+/// Room for the hostlist of a job that has its thousands of hosts listed one by one.
+const LONGEST_REQUEST: usize = 1 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The listening control socket. Dropping it removes the socket file.
@@ -39,15 +41,12 @@ pub(crate) struct ControlSocket {
 
 impl ControlSocket {
     /// A failure is only logged, because the SM can run without the socket.
-    pub(crate) fn open(folder: &Path, port: Guid, daemon: Handle) -> Option<Self> {
+    pub(crate) fn open(folder: &Path, port: Guid, daemon: Handle, faults: &ServiceFaults) -> Option<Self> {
         let path = socket_path::path_of(folder, port);
         let folder = DirBuilder::new().recursive(true).mode(0o755).create(folder);
         let socket = folder.and_then(|()| Self::listen(&path, daemon));
-        match &socket {
-            Ok(_) => info!("The control socket is {}", path.display()),
-            Err(cause) => error!(code = "8461", "Running without the control socket {}: {cause}", path.display()),
-        }
-        socket.ok()
+        let what = format!("Running without the control socket {}", path.display());
+        faults.note(Service::ControlSocket, what, socket).inspect(|_| info!("The control socket is {}", path.display()))
     }
 
     fn listen(path: &Path, daemon: Handle) -> io::Result<Self> {
@@ -68,7 +67,7 @@ impl ControlSocket {
             };
             if let Some(client) = slots.serve(client, talk) {
                 let cause = format!("the daemon has {MAX_CLIENTS} clients already");
-                _ = send_outcome(&client, Err(RefusalKind::Unavailable.because(cause)));
+                _ = send_outcome(&client, Err(Refusal { is_busy: true, ..RefusalKind::Unavailable.because(cause) }));
             }
         };
         let inode = fs::symlink_metadata(path)?.ino();

@@ -178,6 +178,10 @@ impl SmInfoAgent {
         *self.own.clone().set_state(self.election.state()).set_priority(priority)
     }
 
+    pub(super) fn is_m_key_hidden(&self) -> bool {
+        self.m_key_check.is_locked_out()
+    }
+
     pub(crate) fn reason(&self) -> &str {
         self.election_log.reason()
     }

@@ -2,10 +2,11 @@
 
 use tracing::error;
 use weft_fabric::PortRef;
-use weft_mad::{PhysicalState, PortInfo, PortState};
+use weft_mad::{PhysicalState, PortInfo};
 
+use super::disabled_ports::set_physical_state;
 use super::{Outcome, Run};
-use crate::sweep::smp_client::{SmpOp, SweepIo};
+use crate::sweep::smp_client::SweepIo;
 use crate::sweep::state::{SweepState, Task};
 use crate::sweep_triggers::ReadDepth;
 
@@ -25,21 +26,14 @@ impl<Io: SweepIo> Run<'_, Io> {
             let Some(egress_port) = egress_ports.min_by_key(|&end| state.distance(end).unwrap_or(u8::MAX)) else {
                 continue;
             };
-            let disable = |state: &SweepState, egress_port: PortRef| {
-                let mut info = state.info(egress_port).unchanged();
-                SmpOp::set_port_info(
-                    state,
-                    egress_port,
-                    *info.set_state(PortState::Down).set_physical_state(PhysicalState::Disabled),
-                )
-            };
+            let disable = |state: &SweepState, port: PortRef| set_physical_state(state, port, PhysicalState::Disabled);
             io.send(state, [egress_port], disable, |state, egress_port, answer: Result<PortInfo, _>| {
                 let egress_name = state.topology().name(egress_port);
                 match answer {
                     Ok(_) => {
                         error!(
                             code = "8111",
-                            "Disabled {egress_name}, since {name} is babbling. ibportstate enables it"
+                            "Disabled {egress_name}, since {name} is babbling. `weft port enable` enables it"
                         )
                     }
                     Err(_) => error!(code = "3811", "{name} is babbling, and {egress_name} could not be disabled"),

@@ -5,6 +5,7 @@ mod addresses;
 mod audit;
 mod babbling_ports;
 mod claim_switches;
+mod disabled_ports;
 mod dry_run;
 mod forecast;
 mod lft_rounds;
@@ -173,6 +174,7 @@ impl<Io: SweepIo> Run<'_, Io> {
         match stage {
             Stage::ClaimSwitches => self.claim_switches().await,
             Stage::DisableBabblingPorts => self.disable_babbling_ports().await,
+            Stage::DisableAndEnablePorts => self.disable_and_enable_ports().await,
             Stage::AssignLids => self.assign_lids(),
             Stage::StartFirstRouting => self.start_first_routing().await,
             Stage::PlanPKeys => self.plan_pkeys().await,

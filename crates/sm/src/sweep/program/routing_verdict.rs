@@ -35,6 +35,13 @@ impl VerdictLog {
     }
 }
 
+impl RoutingVerdict {
+    /// The verdict on attempts that were made outside a sweep. Logs nothing.
+    pub fn of(attempts: &[Attempt]) -> Self {
+        build_verdict(&[], attempts, |_, _, _| {})
+    }
+}
+
 /// Calls `on_line` for each line with its severity, its topic (the start of the line) and the whole line.
 fn build_verdict(
     configured: &[Engine],

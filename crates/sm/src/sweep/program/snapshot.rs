@@ -1,12 +1,12 @@
 //! Publishes what the sweep knows, for the SA and every other reader.
 
 use weft_fabric::PortRef;
-use weft_mad::PKey;
-use weft_subnet::Snapshot;
+use weft_mad::{AttributeId, PKey};
+use weft_subnet::{Snapshot, TableFault};
 
 use super::{Outcome, Programmer, Run};
 use crate::replica::SweepMemory;
-use crate::sweep::plan::revocations;
+use crate::sweep::plan::{needs_enforcement, revocations};
 use crate::sweep::smp_client::{Effect, SweepIo};
 use crate::sweep::state::{SweepState, Task};
 
@@ -54,6 +54,8 @@ impl Programmer {
             failed_links: state.health.failures.failed_links().collect(),
             unmanaged: state.unmanaged().clone(),
             excluded_links: state.excluded_links().clone(),
+            needs_enforcement: needs_enforcement(configuration),
+            table_faults: self.table_faults(state),
         };
         let memory = SweepMemory {
             lids: self.plan.lids.remembered().clone(),
@@ -61,5 +63,12 @@ impl Programmer {
             lost_hcas: state.lost_hcas().clone(),
         };
         io.notify(Effect::Publish(Box::new(snapshot), memory));
+    }
+
+    fn table_faults(&self, state: &SweepState) -> Vec<(PortRef, TableFault)> {
+        let mfts = state.refusing(AttributeId::MulticastForwardingTable).map(|port| (port, TableFault::RefusesMft));
+        let pkeys = state.refusing(AttributeId::PKeyTable).map(|port| (port, TableFault::RefusesPKeys));
+        let overfull = self.plan.pkeys.overfull.iter().map(|(&port, &key)| (port, TableFault::NoRoomFor(key)));
+        mfts.chain(pkeys).chain(overfull).filter(|&(port, _)| state.is_attached(port)).collect()
     }
 }

@@ -18,6 +18,7 @@ pub(crate) enum Class {
 pub(super) enum Stage {
     ClaimSwitches,
     DisableBabblingPorts,
+    DisableAndEnablePorts,
     AssignLids,
     StartFirstRouting,
     PlanPKeys,
@@ -63,6 +64,8 @@ pub(super) const STAGES: &[(Class, Stage)] = {
         // The first write to a switch clears PortStateChange, so that no later change is missed.
         (Urgent, ClaimSwitches),
         (Urgent, DisableBabblingPorts),
+        // A port that is to stay disabled must not become Active after its switch has rebooted.
+        (Urgent, DisableAndEnablePorts),
         (Urgent, AssignLids),
         // The first routing takes longest, so it runs while the ports are written.
         (Urgent, StartFirstRouting),

@@ -45,7 +45,12 @@ impl SweepState {
         for order in std::mem::take(&mut orders.new) {
             let outcome = match order.action {
                 DrainAction::Drain => self.drain(order.port, &mut stored),
+                DrainAction::Undrain if self.drains_at(order.port).iter().any(|drain| drain.is_disabled) => {
+                    Err(DrainRefusal::Disabled)
+                }
                 DrainAction::Undrain => Ok(self.undrain(order.port, &mut stored)),
+                DrainAction::Disable => self.disable(order.port, &mut stored),
+                DrainAction::Enable => Ok(self.enable(order.port, &mut stored)),
             };
             match outcome {
                 Ok(has_changed) => orders.under_way.push((order, has_changed)),
@@ -80,7 +85,7 @@ impl SweepState {
     }
 
     /// Returns whether the drain is new.
-    fn drain(&mut self, at: PortKey, stored: &mut DrainChanges) -> Result<bool, DrainRefusal> {
+    pub(super) fn drain(&mut self, at: PortKey, stored: &mut DrainChanges) -> Result<bool, DrainRefusal> {
         let topology = self.topology();
         let own_guid = topology.port(self.own_port()).guid;
         let cuts_off = |hca_ports: &mut dyn Iterator<Item = PortRef>| {
@@ -93,7 +98,12 @@ impl SweepState {
         }
         let far = far.map(|far| NamedPort::of(topology, far));
         let earlier = self.drains_at(at).first().copied();
-        let drain = earlier.unwrap_or(Drain { port: NamedPort::of(topology, port), remote: far, sm_guid: own_guid });
+        let drain = earlier.unwrap_or(Drain {
+            port: NamedPort::of(topology, port),
+            remote: far,
+            sm_guid: own_guid,
+            is_disabled: false,
+        });
         let mut drains = self.excluded_links().drains.clone();
         drains.insert(drain.port.key, drain);
 
@@ -139,7 +149,7 @@ impl SweepState {
     }
 
     /// The drains of this switch, or of the link at this port.
-    fn drains_at(&self, at: PortKey) -> Vec<Drain> {
+    pub(super) fn drains_at(&self, at: PortKey) -> Vec<Drain> {
         let port = find_switch_port(self.topology(), at).filter(|port| port.number != PortNum::MANAGEMENT);
         let far = port.and_then(|port| self.topology().peer(port)).map(|far| PortKey::of(self.topology(), far));
         let is_here = |drain: &Drain| drain.ends().any(|end| end.key == at || Some(end.key) == far);

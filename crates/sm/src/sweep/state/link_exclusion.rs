@@ -19,6 +19,8 @@ use crate::sweep::change_tracking::EndpointCache;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LinkExclusion {
     pub(super) flaps: FlapDetector,
+    /// The ports that this sweep has tried to disable.
+    pub(super) tried_ports: BTreeSet<PortKey>,
     /// Drains that other SMs stored for switches that we have not seen. Those switches are probably in other subnets.
     foreign_drains: Drains,
     excluded_links: Arc<ExcludedLinks>,

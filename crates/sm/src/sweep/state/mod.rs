@@ -3,6 +3,7 @@
 //! The methods of [`SweepState`] are the changes that concern several of these at once, such as a link that goes.
 
 mod directed_routes;
+mod disabled_ports;
 mod drains;
 mod extended_speeds;
 mod failure_handling;

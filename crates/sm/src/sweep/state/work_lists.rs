@@ -34,6 +34,8 @@ pub(crate) enum Task {
     CompareSwitchInfo,
     /// Send the end port ClientReregister.
     Reregister,
+    /// The operator wants this disabled port enabled.
+    Enable,
     /// The port has sent too many traps about its link.
     Disable,
 }

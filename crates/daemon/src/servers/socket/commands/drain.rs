@@ -1,9 +1,5 @@
 //! `drain` and `undrain`.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use crossbeam::channel;
 use weft_api::commands::drain::{
     DrainListRequest, DrainOutcome, DrainRequest, ExclusionCause, ExclusionEntry, ExclusionList, ExclusionState,
     UndrainRequest,
@@ -13,18 +9,13 @@ use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Moment, PortNum};
 use weft_reports::listings::drains::with_absent_switches;
 use weft_reports::naming::{Named, Names};
-use weft_sm::drains;
-use weft_sm::drains::{DrainAction, DrainStage};
+use weft_sm::drains::DrainAction;
 use weft_subnet::excluded::find_switch_port;
-use weft_text::{listed, natural_key};
 
 use super::Command;
+use super::drain_order::{DrainOrder, warning_if_unstored};
 use super::standbys::AwaitedStandbys;
 use crate::servers::socket::caller::Caller;
-
-const HOSTS_NAMED: usize = 50;
-/// How long a drain waits for its file to be written.
-const DISK_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Command for DrainRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
@@ -56,29 +47,14 @@ fn drain_or_undrain(
     name: &str,
     is_forced: bool,
 ) -> Result<DrainOutcome, Refusal> {
-    let topology = with_absent_switches(&*caller.managed_subnet()?);
+    let subnet = caller.managed_subnet()?;
+    let topology = with_absent_switches(subnet.topology.clone(), &subnet.excluded_links);
     let observer = caller.view()?.observer;
     let names = Names::new(&topology);
     let (port, label) = target(&names, name)?;
+    caller.log_order(format_args!("{} {label}", if action == DrainAction::Drain { "drain" } else { "undrain" }));
     let standbys = AwaitedStandbys::new(&observer);
-    let (sender, stages) = channel::unbounded();
-    observer.request_drain(drains::DrainRequest {
-        action,
-        port,
-        is_forced,
-        report: Arc::new(move |stage| sender.send(stage).is_ok()),
-    });
-    let interrupted = "the SM gave up its role before the switches held the new tables; see `weft drain`";
-    let changed = loop {
-        match caller.wait(&stages).map_err(|_| RefusalKind::Unavailable.because(interrupted))? {
-            DrainStage::Routing => caller.progress("Routing"),
-            DrainStage::Writing { step, steps } => {
-                caller.progress(format!("Writing the tables: step {step} of {steps}"))
-            }
-            DrainStage::Done { has_changed } => break has_changed,
-            DrainStage::Refused(refusal) => return Err(RefusalKind::Refused.because(explain(&names, &label, refusal))),
-        }
-    };
+    let changed = DrainOrder { caller, names: &names, port, label: &label, is_forced }.carry_out(action)?;
     let all = entries(caller)?;
     let standbys = standbys.wait(caller);
     let is_last_resort =
@@ -93,8 +69,7 @@ fn drain_or_undrain(
     if action == DrainAction::Drain && find_switch_port(&topology, port).is_some_and(is_empty) {
         warnings.push(format!("{label} has no link; any ISL that comes up there will be drained"));
     }
-    let unwritten = observer.unwritten_drains(DISK_TIMEOUT);
-    warnings.extend(unwritten.map(|path| format!("{} is not written yet, so a restart may undo this", path.display())));
+    warnings.extend(warning_if_unstored(&observer));
     let kept_out = all.into_iter().filter(|(_, ports)| ports.contains(&port)).map(|(entry, _)| entry).collect();
     Ok(DrainOutcome { changed, kept_out, warnings, standbys })
 }
@@ -110,24 +85,4 @@ fn target(names: &Names<'_>, name: &str) -> Result<(PortKey, String), Refusal> {
         return Err(RefusalKind::Refused.because(format_args!("{label} is an HCA, which would be cut off: {why}")));
     }
     Ok((PortKey::of(names.topology, port), label))
-}
-
-fn explain(names: &Names<'_>, label: &str, refusal: drains::DrainRefusal) -> String {
-    let hosts = match refusal {
-        drains::DrainRefusal::CutsOff(hosts) => hosts,
-        drains::DrainRefusal::Absent => return format!("{label} is not on the fabric"),
-        drains::DrainRefusal::LosesPackets => {
-            return format!("packets would be lost while the routes move off {label}; `--force` accepts that");
-        }
-        drains::DrainRefusal::Unroutable => {
-            return format!("no engine that is configured can route without {label}; the log says why");
-        }
-    };
-    let name = |host: weft_subnet::excluded::NamedPort| {
-        let node = names.topology.find(host.key.guid).map_or(host.name.to_string(), |id| names.name(id));
-        format!("{node}:{}", host.key.number)
-    };
-    let mut hosts = Vec::from_iter(hosts.into_iter().map(name));
-    hosts.sort_by_cached_key(|host| natural_key(host));
-    format!("draining {label} would cut off {}", listed(&hosts, HOSTS_NAMED))
 }

@@ -43,7 +43,7 @@ impl Command for HandoverRequest {
             )));
         }
 
-        info!(target: "system", "From {}: hand the subnet over", caller.requester);
+        caller.log_order("hand the subnet over");
         let successor = poller.observer.step_aside(named).ok_or_else(sm_unreachable)?.map_err(|obstacle| {
             let cause = explain(obstacle, name);
             info!("Not handing over: {cause}");

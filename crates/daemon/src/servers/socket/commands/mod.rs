@@ -1,9 +1,12 @@
 //! The daemon's side of `weft`'s commands. A handler gathers what its command needs, and leaves the rest to `reports`.
 
 mod drain;
+mod drain_order;
 mod events;
+mod forget;
 mod handover;
 mod poller;
+mod port;
 mod queries;
 mod settings;
 mod standbys;
@@ -46,8 +49,10 @@ pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<api::drain::DrainListRequest>(),
     Handler::of::<api::drain::UndrainRequest>(),
     Handler::of::<api::events::EventsRequest>(),
+    Handler::of::<api::forget::ForgetRequest>(),
     Handler::of::<api::groups::GroupsRequest>(),
     Handler::of::<api::handover::HandoverRequest>(),
+    Handler::of::<api::job::JobRequest>(),
     Handler::of::<api::links::LinksRequest>(),
     Handler::of::<api::log_level::LogLevelRequest>(),
     Handler::of::<api::map::MapRequest>(),
@@ -57,6 +62,7 @@ pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<api::path::PathRequest>(),
     Handler::of::<api::plan::PlanRequest>(),
     Handler::of::<api::plan::ReroutePlanRequest>(),
+    Handler::of::<api::port::PortRequest>(),
     Handler::of::<api::priority::PriorityRequest>(),
     Handler::of::<api::reload::ReloadRequest>(),
     Handler::of::<api::status::StatusRequest>(),
@@ -66,9 +72,9 @@ pub(super) const HANDLERS: &[Handler] = &[
 
 /// Rewords the refusal of an unknown name, if a node of that name has gone.
 fn explain_absence(caller: &Caller<'_>, refusal: Refusal) -> Refusal {
-    let explanation = refusal.unknown_name.as_deref().and_then(|name| {
-        let lost = caller.view().ok()?.events.lost_cables();
-        weft_reports::absent::explain_absence(&caller.subnet().ok()?.topology, &lost, name)
-    });
+    let explanation = refusal
+        .unknown_name
+        .as_deref()
+        .and_then(|name| caller.view().ok()?.events.cabling_of(&*caller.subnet().ok()?).explain_absence(name));
     explanation.map_or(refusal, |cause| RefusalKind::BadName.because(cause))
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use weft_api::commands::check::{CheckRequest, CheckResult};
 use weft_api::commands::counters::CountersRequest;
 use weft_api::commands::groups::GroupsRequest;
+use weft_api::commands::job::JobRequest;
 use weft_api::commands::links::LinksRequest;
 use weft_api::commands::map::MapRequest;
 use weft_api::commands::metrics::MetricsRequest;
@@ -13,15 +14,16 @@ use weft_api::commands::nodes::NodesRequest;
 use weft_api::commands::partitions::PartitionsRequest;
 use weft_api::commands::path::PathRequest;
 use weft_api::commands::status::StatusRequest;
-use weft_api::commands::topology::{TopologyFile, TopologyRequest};
+use weft_api::commands::topology::{TopologyFile, TopologyFormat, TopologyRequest};
 use weft_api::degradation::DegradationKind;
 use weft_api::finding::Finding;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::ibnetdiscover;
 use weft_perfmgr::CounterReport;
+use weft_reports::slurm::SlurmTree;
 use weft_reports::status::report::status_report;
-use weft_reports::{check, listings, map, metrics, path};
-use weft_sm::sweep_query::{SparePortReport, SweepQuery};
+use weft_reports::{check, job, listings, map, metrics, path};
+use weft_sm::sweep_query::{QueryCallback, SparePortReport};
 use weft_subnet::Snapshot;
 
 use super::Command;
@@ -33,7 +35,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 impl Command for StatusRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        let inputs = caller.view()?.inputs();
+        let view = caller.view()?;
+        let inputs = if self.skips_findings { view.inputs() } else { view.inputs_with_findings() };
         let mut report = status_report(&inputs);
         // The cause of a refused reload may quote a file that other users cannot read.
         if let Some(cause) = inputs.daemon.reloads.refusal.as_ref().filter(|_| caller.is_owner()) {
@@ -48,7 +51,7 @@ impl Command for StatusRequest {
 
 impl Command for MetricsRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        Ok(metrics::collect(&caller.view()?.inputs()))
+        Ok(metrics::collect(&caller.view()?.inputs_for_metrics()))
     }
 }
 
@@ -79,6 +82,14 @@ impl Command for GroupsRequest {
 impl Command for TopologyRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
+        if self.format != TopologyFormat::Ibnetdiscover {
+            let tree = SlurmTree::new(&caller.view()?.events.cabling_of(&subnet).whole());
+            if tree.is_empty() {
+                return Err(RefusalKind::Refused.because("no HCA on a switch has a host name in its description"));
+            }
+            let text = if self.format == TopologyFormat::Slurm { Ok(tree.to_conf()) } else { tree.to_yaml() };
+            return text.map(|text| TopologyFile { text }).map_err(|cause| RefusalKind::Unavailable.because(cause));
+        }
         let node = subnet.topology.node(subnet.sm_port.node);
         let port = subnet.topology.port(subnet.sm_port);
         let origin = format!("# Initiated from node {:016x} port {:016x}", node.guid().0, port.guid.0);
@@ -101,13 +112,29 @@ impl Command for PathRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
         let subnet_admin = caller.subnet_admin()?;
-        path::find(&subnet, &subnet_admin, &|| Ok(read_spare_ports(caller)?.ports), &self)
+        let view = caller.view()?;
+        let spare_ports = || Ok(read_spare_ports(caller)?.ports);
+        let cabling = view.events.cabling_of(&subnet);
+        path::find(&subnet, &cabling, &subnet_admin, view.current_counters().as_deref(), &spare_ports, &self)
+    }
+}
+
+impl Command for JobRequest {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let subnet = caller.subnet()?;
+        job::report(&subnet, &caller.view()?.evidence(&subnet, SparePortReport::default()), &self.hostlist)
     }
 }
 
 impl Command for CheckRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        let subnet = caller.subnet()?;
+        let view = caller.view()?;
+        let subnet = match (caller.subnet(), view.own_port_finding()) {
+            (Err(_), Some(finding)) => {
+                return Ok(CheckResult { nodes: 1, links: 0, findings: vec![finding], topology: None });
+            }
+            (subnet, _) => subnet?,
+        };
         let topology = &subnet.topology;
         Ok(CheckResult {
             nodes: topology.node_count(),
@@ -123,20 +150,16 @@ impl Command for MapRequest {
         let subnet = caller.subnet()?;
         let findings = findings(caller, &subnet)?;
         caller.progress("Counting the routes on each ISL");
-        Ok(map::of_subnet(&subnet, &caller.view()?.events.lost_cables(), findings))
+        let view = caller.view()?;
+        let verdict = view.observer.observe().and_then(|seen| seen.overview.routing).unwrap_or_default();
+        Ok(map::of_subnet(&subnet, &view.events.cabling_of(&subnet), verdict.failures, findings))
     }
 }
 
 fn findings(caller: &Caller<'_>, subnet: &Snapshot) -> Result<Vec<Finding>, Refusal> {
-    let view = caller.view()?;
-    let evidence = check::Evidence {
-        lost_cables: view.events.lost_cables(),
-        counters: view.counters.as_ref().map(|counters| counters.report()),
-        spare_ports: read_spare_ports(caller)?,
-        unknown_gids: view.observer.requested_unknown_gids(),
-    };
+    let evidence = caller.view()?.evidence(subnet, read_spare_ports(caller)?);
     caller.progress("Looking for credit loops");
-    Ok(check::of_subnet(subnet, evidence))
+    Ok(check::of_subnet(subnet, &evidence))
 }
 
 fn read_spare_ports(caller: &Caller<'_>) -> Result<SparePortReport, Refusal> {
@@ -145,7 +168,7 @@ fn read_spare_ports(caller: &Caller<'_>) -> Result<SparePortReport, Refusal> {
         return Ok(SparePortReport::default());
     }
     caller.progress("Reading the HCAs' other ports");
-    caller.query_sweep(SweepQuery::SparePorts)
+    caller.await_sweep(|observer, QueryCallback(take)| observer.read_spare_ports(take))
 }
 
 fn await_report(

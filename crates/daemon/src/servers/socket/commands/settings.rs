@@ -25,6 +25,7 @@ impl Command for ReloadRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let observer = caller.view()?.observer;
         let standbys = AwaitedStandbys::new(&observer);
+        caller.log_order("reload");
         let reloaded = caller.wait(&caller.daemon.reload()?)?.map_err(|cause| RefusalKind::Refused.because(cause))?;
         let on_fabric = self.wait.and_then(|limit| await_fabric(caller, limit));
         Ok(Reloaded { on_fabric, standbys: standbys.wait(caller), ..reloaded })

@@ -190,6 +190,11 @@ impl SubnetModel {
         self.tables.refused.contains(&(attribute, port))
     }
 
+    /// The ports that have refused this table, and have not taken it since.
+    pub(crate) fn refusing(&self, attribute: AttributeId) -> impl Iterator<Item = PortRef> {
+        self.tables.refused.iter().filter(move |&&(refused, _)| refused == attribute).map(|&(_, port)| port)
+    }
+
     /// Returns whether the table had not been refused before.
     pub(crate) fn note_refusal<T: Attribute>(&mut self, port: PortRef) -> bool {
         self.topology.touch(port.node);

@@ -7,7 +7,12 @@ use weft_mad::PKey;
 use crate::Configuration;
 use crate::sweep::model::SubnetModel;
 
-pub(super) fn is_wanted(settings: &Settings) -> bool {
+/// Whether a switch port that does not enforce lets a host into a partition that it should not be in.
+pub(crate) fn needs_enforcement(Configuration { settings, policy, .. }: &Configuration) -> bool {
+    is_wanted(settings) && !policy.partitions.is_open()
+}
+
+fn is_wanted(settings: &Settings) -> bool {
     !settings.no_partition_enforcement && settings.part_enforce != PartitionEnforcement::Off
 }
 

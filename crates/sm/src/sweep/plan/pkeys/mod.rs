@@ -8,6 +8,7 @@ mod unknown_partitions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub(crate) use enforcement::needs_enforcement;
 use enforcement::{keys_of_silent_hca, limited_to, should_enforce};
 use layout::{end_port_layout, switch_port_table, updated_history};
 use unknown_partitions::UnknownPartitions;
@@ -31,6 +32,8 @@ pub(crate) struct PKeyPlan {
     unplanned: BTreeSet<PortRef>,
     /// Switch ports that have no room for the P_Keys of the port that they face.
     too_small: BTreeSet<PortRef>,
+    /// End ports, each with the first key that it has no room for.
+    pub overfull: BTreeMap<PortRef, PKey>,
     /// By port GUID: the last key in each slot. A key that comes back, as after a reboot, gets its slot again.
     histories: BTreeMap<Guid, Box<[PKey]>>,
     unknown: UnknownPartitions,
@@ -64,6 +67,7 @@ impl PKeyPlan {
             model.is_attached(port) && (model.is_end_port(port) || should_enforce(model, &configuration.settings, port))
         });
         self.too_small.retain(|&port| model.is_attached(port));
+        self.overfull.retain(|&port, _| model.is_attached(port));
         self.unplanned.iter().flat_map(|&port| blocks_to_read(model, port)).collect()
     }
 
@@ -80,6 +84,8 @@ impl PKeyPlan {
         for port in end_ports {
             let (table, omitted) = self.end_port_table(model, configuration, port);
             findings.overfull.extend(omitted.map(|key| (port, key)));
+            self.overfull.remove(&port);
+            self.overfull.extend(omitted.map(|key| (port, key)));
             self.remember(model, port, &table);
             self.want(model, port, &table);
         }
@@ -150,8 +156,7 @@ impl PKeyPlan {
         configuration: &Configuration,
         end_ports: &[PortRef],
     ) -> Option<PortRef> {
-        let Configuration { settings, policy, .. } = configuration;
-        if self.has_found_unfiltered || policy.partitions.is_open() || !enforcement::is_wanted(settings) {
+        if self.has_found_unfiltered || !needs_enforcement(configuration) {
             return None;
         }
         let mut peers = end_ports.iter().filter_map(|&port| model.topology().peer(port));

@@ -8,17 +8,16 @@ use weft_api::names::PortName;
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, LinkRate};
 
-use super::lost::key_of;
 use crate::naming::Names;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub name: PortName,
     pub is_switch: bool,
 }
 
 /// A cable as it was last seen. An HCA's end comes first, and otherwise the end with the lower GUID.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub ends: [End; 2],
     pub rate: LinkRate,
@@ -31,7 +30,7 @@ impl Link {
     }
 
     pub fn ports(&self) -> [PortKey; 2] {
-        self.ends.each_ref().map(|end| key_of(&end.name))
+        self.ends.each_ref().map(|end| end.name.key())
     }
 
     pub fn cable(&self, former_rate: Option<LinkRate>) -> Cable {
@@ -44,30 +43,34 @@ impl Link {
 }
 
 /// The part of one topology that another does not share.
-pub struct Unshared<'a> {
+pub(super) struct Unshared<'a> {
     pub topology: &'a Topology,
     nodes: BTreeSet<Guid>,
     cables: BTreeMap<[PortKey; 2], [PortRef; 2]>,
 }
 
 impl<'a> Unshared<'a> {
-    pub fn of(topology: &'a Topology, other: &Topology) -> Self {
+    pub(super) fn of(topology: &'a Topology, other: &Topology) -> Self {
         let ids = Vec::from_iter(topology.unshared_nodes(other).filter(|&id| topology.get(id).is_some()));
         let cables = ids.iter().flat_map(|&id| topology.links_of(id)).filter_map(|(port, _)| ends(topology, port));
         let cables = cables.map(|ends| (ends.map(|port| PortKey::of(topology, port)), ends)).collect();
         Self { topology, nodes: ids.iter().map(|&id| topology.node(id).guid()).collect(), cables }
     }
 
-    pub fn nodes_not_in(&self, other: &Self) -> impl Iterator<Item = Guid> {
+    pub(super) fn nodes_not_in(&self, other: &Self) -> impl Iterator<Item = Guid> {
         self.nodes.iter().copied().filter(|node| !other.nodes.contains(node))
     }
 
-    pub fn cables_not_in(&self, other: &Self) -> impl Iterator<Item = [PortRef; 2]> {
+    pub(super) fn cables(&self) -> impl Iterator<Item = [PortRef; 2]> {
+        self.cables.values().copied()
+    }
+
+    pub(super) fn cables_not_in(&self, other: &Self) -> impl Iterator<Item = [PortRef; 2]> {
         self.cables.iter().filter(|(ports, _)| !other.cables.contains_key(*ports)).map(|(_, &ends)| ends)
     }
 
     /// The cables that had another rate in `earlier`, each with that rate.
-    pub fn retrained(&self, earlier: &Self) -> impl Iterator<Item = ([PortRef; 2], LinkRate)> {
+    pub(super) fn retrained(&self, earlier: &Self) -> impl Iterator<Item = ([PortRef; 2], LinkRate)> {
         let former = |ports| earlier.cables.get(ports).map(|&ends| rate(earlier.topology, ends));
         let kept = self.cables.iter().filter_map(move |(ports, &ends)| Some((ends, former(ports)?)));
         kept.filter(|&(ends, former)| rate(self.topology, ends) != former)
@@ -75,7 +78,7 @@ impl<'a> Unshared<'a> {
 }
 
 /// The ends of the cable in `port`, ordered as in a [`Link`].
-pub fn ends(topology: &Topology, port: PortRef) -> Option<[PortRef; 2]> {
+pub(super) fn ends(topology: &Topology, port: PortRef) -> Option<[PortRef; 2]> {
     let mut ends = [port, topology.peer(port)?];
     ends.sort_by_key(|&end| (topology.node(end.node).is_switch(), PortKey::of(topology, end)));
     Some(ends)
