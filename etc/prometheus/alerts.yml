@@ -1,5 +1,5 @@
 # Alert rules for weftsm. Name this file under rule_files in prometheus.yml, and scrape the SMs as the job weftsm.
-# On a failing SM, `weft status` gives the details.
+# On a failing SM, `weft status` gives the details, and on a faulty fabric, `weft check` does.
 groups:
   - name: weftsm
     rules:
@@ -19,7 +19,7 @@ groups:
 
       # If this SM was master, a standby takes over. If it was a standby, the subnet has lost its redundancy.
       - alert: WeftsmManagerUnfit
-        expr: weftsm_degraded{kind=~"port_away|port_down|stuck|not_active"} > 0
+        expr: weftsm_degraded{kind=~"port_away|port_down|stuck|not_active|m_key_hidden"} > 0
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -62,7 +62,7 @@ groups:
           summary: "A takeover by the standby on {{ $labels.node }} would have to read the whole fabric first"
 
       - alert: WeftsmSettingsNotInForce
-        expr: weftsm_degraded{kind=~"reload_refused|sweeps_off|policy_differs|m_key_not_stored"} > 0
+        expr: weftsm_degraded{kind=~"reload_refused|sweeps_off|policy_differs|m_key_not_stored|file_fault|service_off"} > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -73,7 +73,7 @@ groups:
         for: 1d
         labels: {severity: info}
         annotations:
-          summary: "Something in the fabric of {{ $labels.instance }} has been drained for a day"
+          summary: "Something in the fabric of {{ $labels.instance }} has been drained or disabled for a day"
 
       - alert: WeftsmSaOverloaded
         expr: sum without (outcome) (rate(weftsm_sa_requests_total{outcome=~"stale|overflowed"}[5m])) > 0
@@ -95,9 +95,33 @@ groups:
         annotations:
           summary: "The fabric of {{ $labels.instance }} has cables that do not become Active"
 
-      # This rule needs --perfmgr. The window spans several readings of the counters.
-      - alert: WeftsmLinkErrors
-        expr: increase(weftsm_port_link_errors_total[15m]) > 10
+      - alert: WeftsmFabricCritical
+        expr: weftsm_findings{severity="critical"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "weft check at {{ $labels.instance }} is critical: {{ $labels.kind }}"
+
+      # A host that reboots is missing for some minutes.
+      - alert: WeftsmFabricWarning
+        expr: weftsm_findings{severity="warning",kind!~"link_errors|congestion"} > 0
+        for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The link at {{ $labels.node }}:{{ $labels.port }} shows errors"
+          summary: "weft check at {{ $labels.instance }} warns: {{ $labels.kind }}"
+
+      # The SM has already judged the errors over an hour.
+      - alert: WeftsmLinkErrors
+        expr: weftsm_findings{kind="link_errors"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The fabric of {{ $labels.instance }} has links with errors"
+
+      # A busy fabric is congested now and then.
+      - alert: WeftsmCongestion
+        expr: weftsm_findings{kind="congestion"} > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "The fabric of {{ $labels.instance }} has been congested for an hour"

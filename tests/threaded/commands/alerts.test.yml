@@ -26,8 +26,12 @@ tests:
       - {series: 'weftsm_sa_requests_total{instance="a",outcome="stale"}', values: 0+5x20}
       - {series: 'weftsm_sa_requests_total{instance="b",outcome="overflowed"}', values: 0 500x19}
       - {series: 'weftsm_sa_requests_total{instance="b",outcome="answered"}', values: 0+500x20}
-      - {series: 'weftsm_port_link_errors_total{instance="a",node="S1",port="2"}', values: 0+2x20}
-      - {series: 'weftsm_port_link_errors_total{instance="b",node="S1",port="2"}', values: 900 901x19}
+      - {series: 'weftsm_findings{instance="a",kind="missing_node",severity="critical"}', values: 1x20}
+      - {series: 'weftsm_findings{instance="a",kind="narrow_link",severity="warning"}', values: 2x20}
+      - {series: 'weftsm_findings{instance="a",kind="link_errors",severity="warning"}', values: 1x20}
+      - {series: 'weftsm_findings{instance="a",kind="congestion",severity="warning"}', values: 1x20}
+      - {series: 'weftsm_findings{instance="b",kind="missing_node",severity="warning"}', values: 0x7 1x9 0x4}
+      - {series: 'weftsm_findings{instance="b",kind="missing_node",severity="critical"}', values: 0x20}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 1m
@@ -48,10 +52,14 @@ tests:
           - {labels: '{alertname="WeftsmRoleFlapping",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmLinksNotActive",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmLinkErrors",instance="a"}', value: 1}
+          - {labels: '{alertname="WeftsmFabricCritical",instance="a"}', value: 1}
+          - {labels: '{alertname="WeftsmFabricWarning",instance="a"}', value: 1}
       - expr: count by (alertname) (ALERTS{alertstate="pending"})
         eval_time: 16m
         exp_samples:
           - {labels: '{alertname="WeftsmDrainForgotten"}', value: 1}
+          - {labels: '{alertname="WeftsmCongestion"}', value: 1}
+          - {labels: '{alertname="WeftsmFabricWarning"}', value: 1}
     alert_rule_test:
       - alertname: WeftsmSubnetInDanger
         eval_time: 3m
