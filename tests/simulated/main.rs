@@ -16,6 +16,8 @@ mod policy;
 mod races;
 mod routing;
 mod sa;
+#[path = "../common/seeds.rs"]
+mod seeds;
 mod smp_counts;
 mod standby;
 mod sweep;

@@ -1,5 +1,6 @@
 //! A simulator inside the test's process, on which daemons can be started.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use weft_config::Request;
@@ -18,7 +19,7 @@ const SPEED: u32 = 200;
 
 pub(crate) struct ThreadedFabric {
     pub live: LiveFabric,
-    /// The state folder of all daemons on this fabric.
+    /// The state folder of the daemons on this fabric, unless they are started apart.
     pub sandbox: Sandbox,
     speed: u32,
     /// Each running daemon holds a clone.
@@ -82,7 +83,22 @@ impl ThreadedFabric {
         self.start_in(Environment::temporary(transport)?, flags)
     }
 
-    pub(crate) fn start_in(&self, mut environment: Environment, flags: &[&str]) -> Result<TestDaemon, StartError> {
+    /// Starts a daemon whose state folder is the node's own, as on a host of its own.
+    pub(crate) fn start_apart(&self, node: &str, flags: &[&str]) -> TestDaemon {
+        let environment = Environment::temporary(Arc::new(self.live.transport(self.node(node)))).unwrap();
+        self.start_with_state(environment, self.sandbox.path(node), flags).unwrap()
+    }
+
+    pub(crate) fn start_in(&self, environment: Environment, flags: &[&str]) -> Result<TestDaemon, StartError> {
+        self.start_with_state(environment, self.sandbox.root().into(), flags)
+    }
+
+    fn start_with_state(
+        &self,
+        mut environment: Environment,
+        folder: PathBuf,
+        flags: &[&str],
+    ) -> Result<TestDaemon, StartError> {
         let log = tempfile::NamedTempFile::new_in(self.sandbox.root()).unwrap().keep().unwrap().1;
         // With --simulate, the daemon reads no file of this machine. The fabric is still that of `environment`.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
@@ -91,7 +107,7 @@ impl ThreadedFabric {
         else {
             panic!("not a run")
         };
-        environment.state_folder = self.sandbox.root().into();
+        environment.state_folder = folder;
         let socket_folder = environment.socket_folder.clone();
         let daemon = Daemon::start(&invocation, LoadedConfiguration::load(&invocation)?, environment)?;
         assert!(self.speed == 1 || Arc::strong_count(&self.running) == 1, "several SMs need the real clock");

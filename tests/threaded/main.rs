@@ -3,11 +3,14 @@
 #[path = "../common/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "tests/programs uses the rest")]
 mod common;
+#[path = "../common/seeds.rs"]
+mod seeds;
 
 mod daemon;
 mod fabric;
 mod hanging_transport;
 
+mod check_under_chaos;
 mod commands;
 mod console;
 mod failover;

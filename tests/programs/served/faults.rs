@@ -65,3 +65,23 @@ fn weftsm_outlives_a_reload_of_its_driver() {
     fabric.wait_for_output("H0", "ibstat", "State: Active");
     fabric.wait_for_output("H7", "sminfo", "SMINFO_MASTER");
 }
+
+#[test]
+fn a_cable_can_be_moved_or_narrowed_and_a_switch_replaced() {
+    let fabric = ServedFabric::shape(SMALL_TREE);
+    let guid_of_spine =
+        || fabric.tool("H0", "smpquery -D nodeinfo 0,1,3").split_once("\nGuid:").unwrap().1[..50].to_owned();
+    let old = guid_of_spine();
+    fabric.fault("replace S4");
+    assert!(guid_of_spine() != old && fabric.tool("H0", "smpquery -D nodedesc 0,1,3").contains("S4"));
+
+    fabric.fault("rate H0 1xEDR");
+    assert!(fabric.tool("H0", "ibstat").contains("Rate: 25\n"));
+    fabric.fault("rate S0:1 4xHDR");
+    assert!(fabric.tool("H0", "ibstat").contains("Rate: 200\n"));
+
+    fabric.sandbox.weft("sim fault move S1:1 S0:2").assert_weft_refused(&["has a cable already"]);
+    fabric.fault("unplug H1");
+    fabric.fault("move S1:1 S0:2");
+    assert!(fabric.tool("H0", ASK_H1).contains("H2"));
+}

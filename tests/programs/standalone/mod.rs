@@ -15,4 +15,5 @@ mod sa_dump;
 mod service;
 mod settings;
 mod simulate;
+mod slurm;
 mod systemd_units;

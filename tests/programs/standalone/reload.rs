@@ -169,7 +169,7 @@ fn bad_requests_are_named_and_clients_are_bounded() {
         ("reload\n", ["bad_request", "not understood"]),
         ("{\"version\":1,\"command\":\"dance\"}\n", ["bad_request", r#"has no command \"dance\""#]),
         ("{\"version\":2,\"command\":\"dance\"}\n", ["bad_version", "version 2"]),
-        (&"[".repeat(5000), ["bad_request", "longer than 4096 bytes"]),
+        (&"[".repeat((1 << 20) + 1), ["bad_request", "longer than 1048576 bytes"]),
         (&("{\"x\":".to_owned() + &"[".repeat(4000) + "\n"), ["bad_request", "not understood"]),
     ] {
         let answer = sandbox.exchange(request);
@@ -258,5 +258,20 @@ fn sigcont_sweeps_and_reads_no_file() {
     let mut log = daemon.stdout();
     log.expect("INITIATING HEAVY SWEEP: operator").expect("HEAVY SWEEP COMPLETE");
     assert_eq!(log.count("Reloading"), 0);
+    daemon.stop();
+}
+
+#[test]
+fn weft_waits_for_a_free_place_on_the_socket() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.start_daemon(0, "");
+    let silent = [(); 9].map(|()| UnixStream::connect(sandbox.control_socket(0)).unwrap());
+    assert!(answer(&silent[8]).contains("has 8 clients already"));
+    let waiting = [(); 20].map(|()| start_weft_at(&sandbox.path("run"), ["nodes"]));
+    assert_fails(&start_weft_at(&sandbox.path("run"), ["nodes", "--timeout", "1"]).finish(), "has 8 clients already");
+    drop(silent);
+    for client in waiting {
+        assert!(client.finish().success().contains("H31"));
+    }
     daemon.stop();
 }

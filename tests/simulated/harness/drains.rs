@@ -32,11 +32,11 @@ impl World {
             watch(world);
             outcome = stages.try_iter().find_map(|stage| match stage {
                 DrainStage::Done { has_changed } => Some(Ok(has_changed)),
-                DrainStage::Refused(DrainRefusal::Absent | DrainRefusal::Unroutable) => Some(Err(Vec::new())),
                 DrainStage::Refused(DrainRefusal::LosesPackets) => Some(Err(vec![LOSES_PACKETS.into()])),
                 DrainStage::Refused(DrainRefusal::CutsOff(hosts)) => {
                     Some(Err(Vec::from_iter(hosts.iter().map(|host| host.name.to_string()))))
                 }
+                DrainStage::Refused(_) => Some(Err(Vec::new())),
                 DrainStage::Routing | DrainStage::Writing { .. } => None,
             });
             outcome.is_some()

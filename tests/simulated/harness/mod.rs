@@ -9,7 +9,6 @@ mod multiple_sms;
 mod responses;
 mod runtime;
 pub(crate) mod sa;
-pub(crate) mod seeds;
 mod sm_process;
 mod standbys;
 mod world;
@@ -21,10 +20,11 @@ pub(crate) use drains::LOSES_PACKETS;
 pub(crate) use fabric::{connected, has_cycle, isl_ends, reordering};
 pub(crate) use log_recorder::LogRecorder;
 pub(crate) use runtime::REPLICA_POLL;
-pub(crate) use seeds::sharded_test;
 pub(crate) use sm_process::SmProcess;
 pub(crate) use standbys::{Standbys, with_and_without_replica};
 pub(crate) use world::World;
+
+pub(crate) use crate::seeds::sharded_test;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 /// Far less than an SMP timeout or a sweep interval, so work that ends within this time has waited for neither.

@@ -12,7 +12,7 @@ use weft_fabric::PortRef;
 use weft_mad::transport::{Incoming, PortError, QueuePair};
 use weft_mad::{AttributeId, Guid, Key, Lid, MAD_SIZE, MadHeader, Method, Moment, PortState};
 use weft_replication::{ReplicationRuntime, Replicator};
-use weft_reports::events::lost::LostCables;
+use weft_reports::cabling::LostCables;
 use weft_sa::{Lane, Served, SubnetAdmin};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::fabric_policy::edits::LoadedParts;
@@ -291,15 +291,17 @@ impl Runtime for SimulatedRuntime {
     }
 }
 
-/// Only the daemon keeps lost cables.
+/// Only the daemon keeps a history.
 impl ReplicationRuntime for SimulatedRuntime {
     fn subnet_admin(&self) -> &SubnetAdmin {
         &self.sa
     }
 
-    fn lost_cables(&self) -> LostCables {
-        LostCables::default()
+    fn history(&self, _: u64) -> weft_replication::History {
+        weft_replication::History::default()
     }
+
+    fn note_replicated_events(&self, _: &weft_replication::History) {}
 
     fn note_replicated_subnet(&self, _: &Snapshot, _: &LostCables) {}
 }

@@ -2,6 +2,7 @@
 
 mod pmas;
 mod rounds;
+mod thresholds;
 mod totals;
 
 use std::ops::{Deref, DerefMut};

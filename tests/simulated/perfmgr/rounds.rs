@@ -129,23 +129,3 @@ fn each_rise_is_logged_as_opensm_logs_it() {
         assert!(perfmgr_log.first().is_none_or(|first| *first == line), "{perfmgr_log:?}");
     }
 }
-
-#[test]
-fn a_link_has_one_onset_for_each_spell_of_errors_at_either_end() {
-    let mut world = PerfMgrWorld::new("");
-    world.add_events("S1", 5, SymbolErrorCounter, 9);
-    assert_eq!(world.run_round().new_link_errors, []);
-    let mut onsets_after = |quiet_rounds: usize, ends: &[(&str, u8)]| {
-        for _ in 0..quiet_rounds {
-            assert_eq!(world.run_round().new_link_errors, []);
-        }
-        for &(name, number) in ends {
-            world.add_events(name, number, PortRcvErrors, 1);
-        }
-        world.run_round().new_link_errors.len()
-    };
-    let host = ("H5", 1);
-    let switch = ("S1", 2);
-    let onsets = [(0, &[host, switch][..]), (0, &[host]), (19, &[switch]), (20, &[host])];
-    assert_eq!(onsets.map(|(quiet_rounds, ends)| onsets_after(quiet_rounds, ends)), [1, 0, 0, 1]);
-}

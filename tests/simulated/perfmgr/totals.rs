@@ -159,7 +159,7 @@ fn a_node_that_takes_anothers_cable_has_its_own_totals() {
         let report = world.run_round();
         let former = report.ports.get(&world.key("H5", 1)).map(|it| (it.counters[PortRcvErrors].total, it.round));
         assert_eq!((former, world.tally("H6", 1, PortRcvErrors).total), (is_kept.then_some((7, 1)), 90));
-        assert_eq!((report.new_link_errors.len(), report.pma_faults.len()), (0, 0));
+        assert_eq!((report.onsets.len(), report.pma_faults.len()), (0, 0));
     }
 }
 

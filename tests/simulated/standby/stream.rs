@@ -77,7 +77,7 @@ fn no_frame_holds_a_key() {
     let runtime = &world.sms[0].runtime;
     let state = runtime.control(|control, now| control.state_for(standby, lid, now)).unwrap().state;
     let registry = runtime.sa.registry_since(None, world.now()).unwrap();
-    let image = Image { state, cursor: registry.cursor, lost: Default::default() };
+    let image = Image { state, cursor: registry.cursor, history: Default::default() };
     let frame = frame::write(None, &image, registry.changes, world.now()).unwrap();
     let mut bytes = Vec::new();
     std::io::copy(&mut lz4_flex::frame::FrameDecoder::new(&frame[..]), &mut bytes).unwrap();

@@ -1,5 +1,6 @@
 //! `weft check`, on healthy and on faulty fabrics.
 
+use regex_lite::Regex;
 use weft_fabric::{ibnetdiscover, shapes};
 use weft_mad::sa::{ComponentMask, PathComponent, PathRecord, Record, SaHeader};
 use weft_mad::transport::QueuePair;
@@ -7,6 +8,7 @@ use weft_mad::*;
 use weft_sim::Behaviour;
 
 use super::path::two_subnets;
+use crate::common::eventually;
 use crate::common::topology::{set_description, set_link_rate};
 use crate::daemon::TestDaemon;
 use crate::fabric::ThreadedFabric;
@@ -19,7 +21,19 @@ impl TestDaemon {
         let finished = self.weft(&[&["check", "--json"], flags].concat());
         let report = finished.json();
         let line = |it: &serde_json::Value| ["kind", "message"].map(|field| it[field].as_str().unwrap()).join(": ");
-        (finished.status.code().unwrap(), report["findings"].as_array().unwrap().iter().map(line).collect())
+        (finished.status.code().unwrap(), report["findings"].as_array().into_iter().flatten().map(line).collect())
+    }
+
+    /// Waits until `weft check` has this exit status and exactly these findings, which are given without their times.
+    #[track_caller]
+    pub(crate) fn wait_for_check(&self, status: i32, wanted: &[&str]) {
+        let time = Regex::new(r" since \d[\d:-]+ [\d:]+").unwrap();
+        let found = || {
+            let (code, lines) = self.check(&[]);
+            (code, Vec::from_iter(lines.iter().map(|line| time.replace(line, "").into_owned())))
+        };
+        let is_found = |(code, lines): &(i32, Vec<String>)| *code == status && lines == wanted;
+        assert!(eventually(|| Some(found()).filter(is_found)).is_some(), "{:?}", found());
     }
 }
 

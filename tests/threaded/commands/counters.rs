@@ -1,7 +1,7 @@
 //! `weft counters`, and what the counters give the other commands.
 
 use serde_json::json;
-use weft_fabric::shapes;
+use weft_fabric::{Topology, shapes};
 use weft_mad::pm::Counter::{self, *};
 use weft_sim::{PmaConfig, PmaFault};
 
@@ -12,20 +12,26 @@ use crate::fabric::ThreadedFabric;
 impl ThreadedFabric {
     /// A master with `--perfmgr` that has read the counters once. H2 and H3 are on ports 1 and 2 of S1.
     fn with_perfmgr() -> (Self, TestDaemon) {
-        let (fabric, daemon) = Self::with_master(shapes::fat_tree2(4), &[&FLAGS[..], &["--perfmgr"]].concat());
+        Self::with_perfmgr_on(shapes::fat_tree2(4), "")
+    }
+
+    pub(super) fn with_perfmgr_on(topology: Topology, settings: &str) -> (Self, TestDaemon) {
+        let fabric = Self::new(topology);
+        let conf = fabric.sandbox.write("conf", settings);
+        let daemon = fabric.bring_up("H0", &[&FLAGS[..], &["--perfmgr", "-F", &conf]].concat());
         daemon.log.wait_for_line(LISTENING, 1);
         daemon.weft(&["counters"]).success();
         (fabric, daemon)
     }
 
-    fn count(&self, node: &str, number: u8, counter: Counter, events: u64) {
+    pub(super) fn count(&self, node: &str, number: u8, counter: Counter, events: u64) {
         let port = self.port(node, number);
         self.with(|sim| sim.count(port, counter, events));
     }
 }
 
 impl TestDaemon {
-    fn read_counters(&self) {
+    pub(super) fn read_counters(&self) {
         let readings = || self.json(&["counters", "H0"])["readings"].clone();
         let before = readings();
         assert_eq!(ConsoleClient::at_prompt(&self.log.text()).ask("pm sweep"), "sweep initiated...\n");
@@ -46,9 +52,10 @@ fn counters_shows_totals_rises_and_the_pmas_that_fail() {
 
     let table = daemon.weft(&["counters", "--errors"]).success();
     let lines: Vec<&str> = table.lines().collect();
-    let row =
-        "S1:2  H3:1       12.0 TB  0 B       symbol_errors 12 (+12), link_error_recoveries 255 (+255) (saturated)";
+    let row = "S1:2  H3:1       12.0 TB  0 B       0%     SymbolErrorCounter 12 (+12), LinkErrorRecoveryCounter 255 (+255) (saturated)";
     assert_eq!(lines[1..3], [row, "The PMA of H5:1 does not answer."], "{table}");
+    let unread = "counters_unread: at H5:1, the PMA does not answer, so errors may go unseen";
+    assert_eq!(daemon.check(&["--ignore", "link_errors"]), (1, vec![unread.into()]));
     let port = &daemon.json(&["counters", "S1:2"])["ports"][0];
     let rises = json!({"symbol_errors": 12, "link_error_recoveries": 255, "transmit_bytes": 12_000_000_000_000u64});
     assert_eq!((&port["rises"], &port["saturated"]), (&rises, &json!(["link_error_recoveries"])));
@@ -82,12 +89,12 @@ fn without_perfmgr_no_pma_is_asked() {
 fn a_link_that_shows_errors_is_one_event_and_so_are_many_at_once() {
     let (fabric, daemon) = ThreadedFabric::with_perfmgr();
     for (node, number) in [("S1", 2), ("H3", 1)] {
-        fabric.count(node, number, SymbolErrorCounter, 12);
+        fabric.count(node, number, SymbolErrorCounter, 120);
         fabric.count("S2", 1, PortXmitDiscards, 1);
         daemon.read_counters();
     }
     for number in 1..=4 {
-        fabric.count("S4", number, PortRcvErrors, 1);
+        fabric.count("S4", number, PortRcvErrors, 100);
     }
     daemon.read_counters();
     let events = || {
@@ -96,22 +103,59 @@ fn a_link_that_shows_errors_is_one_event_and_so_are_many_at_once() {
     };
     daemon.wait_until("two events", || events().len() >= 2);
     let [one, many] = &events()[..] else { panic!("{:#?}", events()) };
-    assert_eq!(one["message"], "S1:2 <-> H3:1 has begun to show errors: S1:2 counted symbol_errors +12");
+    assert_eq!(
+        one["message"],
+        "S1:2 <-> H3:1 has errors: S1:2 counted SymbolErrorCounter +120 in the last hour (limit 72)"
+    );
     assert_eq!((&one["cables"][0]["ends"][1]["node"], &many["cable_count"]), (&json!("H3"), &json!(4)));
 }
 
 #[test]
-fn check_warns_while_link_errors_rise_and_the_metrics_keep_the_totals() {
+fn check_lists_what_is_above_its_threshold_the_worst_first_until_it_is_forgotten() {
+    let (fabric, daemon) = ThreadedFabric::with_perfmgr();
+    fabric.count("S1", 1, SymbolErrorCounter, 1);
+    daemon.read_counters();
+    assert_eq!(daemon.check(&[]), (0, vec![]));
+    fabric.count("S1", 2, SymbolErrorCounter, 80);
+    fabric.count("S3", 2, SymbolErrorCounter, 600);
+    fabric.count("S2", 1, PortXmitDiscards, 101);
+    daemon.read_counters();
+    daemon.read_counters();
+    let findings = [
+        "link_errors: S3:2 <-> H7:1 has errors: S3:2 counted SymbolErrorCounter +600 in the last hour (limit 72)",
+        "link_errors: S1:2 <-> H3:1 has errors: S1:2 counted SymbolErrorCounter +80 in the last hour (limit 72)",
+        "discards: S2:1 <-> H4:1 has discards: S2:1 counted PortXmitDiscards +101 in the last hour (limit 100)",
+    ];
+    assert_eq!(daemon.check(&[]), (1, findings.map(String::from).into()));
+    assert!(daemon.weft(&["counters", "--errors"]).success().lines().nth(1).unwrap().starts_with("S3:2 "));
+    assert_eq!(daemon.weft(&["forget", "H7"]).success(), "Forgot the errors of 1 port\n");
+    assert_eq!(daemon.check(&[]).1, findings[1..]);
+}
+
+#[test]
+fn isls_with_errors_are_drained_on_request_but_each_switch_keeps_half() {
+    for (settings, drained) in [("", vec![]), ("perfmgr_auto_drain TRUE\n", vec![8, 7])] {
+        let (fabric, daemon) = ThreadedFabric::with_perfmgr_on(shapes::fat_tree2(8), settings);
+        for number in 1..=8 {
+            fabric.count("S1", number, SymbolErrorCounter, 100 * u64::from(number));
+        }
+        daemon.read_counters();
+        daemon.wait_until("the drains", || drained.iter().all(|&number| !fabric.uses_egress_port("S1", number)));
+        daemon.read_counters();
+        daemon.weft(&["sweep"]).success();
+        assert_eq!(Vec::from_iter((1..=8).rev().filter(|&number| !fabric.uses_egress_port("S1", number))), drained);
+    }
+}
+
+#[test]
+fn the_metrics_keep_the_totals() {
     let (fabric, daemon) = ThreadedFabric::with_perfmgr();
     fabric.count("S1", 2, SymbolErrorCounter, 12);
     fabric.count("S1", 2, PortRcvErrors, 3);
     fabric.count("S1", 2, PortXmitData, 1000);
     fabric.count("S2", 1, PortXmitDiscards, 1);
     daemon.read_counters();
-    let finding = "link_errors: S1:2 <-> H3:1 shows errors: S1:2 counted symbol_errors +12, receive_errors +3";
-    assert_eq!(daemon.check(&[]), (1, vec![finding.into()]));
     daemon.read_counters();
-    assert_eq!(daemon.check(&[]), (0, vec![]));
 
     let text = daemon.weft(&["metrics"]).success();
     let value = |start: &str| {

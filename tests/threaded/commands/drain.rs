@@ -9,7 +9,7 @@ use crate::fabric::ThreadedFabric;
 
 impl ThreadedFabric {
     /// Whether the switch's LFT forwards any LID to this port.
-    fn uses_egress_port(&self, switch: &str, number: u8) -> bool {
+    pub(super) fn uses_egress_port(&self, switch: &str, number: u8) -> bool {
         let port = self.port(switch, number);
         self.with(|sim| (1..64).any(|lid| sim.lft_entry(port.node, Lid(lid)) == port.number))
     }

@@ -26,8 +26,8 @@ impl TestDaemon {
         self.start_weft(&["events", "--follow", "--json"])
     }
 
-    fn kinds(&self) -> Vec<String> {
-        let list = self.json(&["events"]);
+    pub(super) fn kinds(&self, flags: &[&str]) -> Vec<String> {
+        let list = self.json(&[&["events"], flags].concat());
         list["events"].as_array().unwrap().iter().map(|event| event["kind"].as_str().unwrap().into()).collect()
     }
 }
@@ -71,10 +71,12 @@ fn a_dead_switch_and_a_pulled_isl_are_one_event_each_and_so_are_their_returns() 
         assert_eq!(reported, json!(["S3", 8, ["H12", "H13", "H14", "H15"]]));
     }
     wait_for_event(&follower, "cable_up");
-    let mut kinds = daemon.kinds();
+    let mut kinds = daemon.kinds(&[]);
     kinds[3..].sort();
     assert_eq!(kinds, ["role_changed", "subnet_up", "cable_down", "cable_up", "switch_down", "switch_up"]);
     assert_eq!(daemon.json(&["events", "--after", "5"])["events"][0]["sequence"], 6);
+    daemon.log.wait_for_line("0x01 -> Event switch_down (critical): Switch S3 is down, with 8 cables", 1);
+    daemon.log.wait_for_line("0x02 -> Event cable_up (info): Cable S1:6 <-> S9:2 is up", 1);
 }
 
 #[test]
@@ -130,40 +132,7 @@ fn followers_have_a_connection_limit_of_their_own() {
     };
     let _followers = Vec::from_iter(std::iter::repeat_with(subscribed).take(16));
     assert!(daemon.refusal(&["events", "--follow"]).contains("16 followers already"));
-    assert_eq!(daemon.kinds(), ["role_changed", "subnet_up"]);
-}
-
-#[test]
-fn check_finds_what_went_down_until_it_is_back_or_a_reload_forgets_it() {
-    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(8), &[]);
-    let isl = fabric.port("S1", 6);
-    let host = fabric.port("H9", 1);
-    let leaf = fabric.node("S3");
-    let expect = |status: i32, wanted: &[&str]| {
-        let without_time = |line: String| line.split_once(" since ").map(|(what, rest)| [what, &rest[19..]].concat());
-        let found = || (daemon.check(&[]).0, Vec::from_iter(daemon.check(&[]).1.into_iter().filter_map(without_time)));
-        let is_found = |(code, lines): &(i32, Vec<String>)| *code == status && lines == wanted;
-        assert!(eventually(|| Some(found()).filter(is_found)).is_some(), "{:?}", found());
-    };
-    fabric.with(|sim| {
-        sim.unplug(isl);
-        sim.unplug(host);
-        sim.power_off(leaf);
-    });
-    let findings = [
-        "missing_node: Switch S3 is missing, with 4 HCAs and 4 outer cables such as S3:5 <-> S8:4",
-        "missing_node: H9 is missing, with its cable to S2:2",
-        "missing_cable: S1:6 <-> S9:2 is missing",
-    ];
-    expect(2, &findings);
-    fabric.with(|sim| {
-        sim.plug(host);
-        sim.power_on(leaf);
-    });
-    expect(1, &findings[2..]);
-    daemon.weft(&["reload"]).success();
-    expect(0, &[]);
-    assert!(daemon.weft(&["events"]).success().contains("reloaded; 1 missing cable forgotten\n"));
+    assert_eq!(daemon.kinds(&[]), ["role_changed", "subnet_up"]);
 }
 
 #[test]

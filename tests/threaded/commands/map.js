@@ -1,5 +1,5 @@
 // @ts-check
-// Uses the map as a person would, and reports what it saw to the enclosing page.
+// Uses the map as a person would. A test appends an expression, and passes its value to `report`.
 
 /** @type {(selector: string) => HTMLElement} */
 const only = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
@@ -42,15 +42,50 @@ function shows(colour) {
   return new Uint32Array(bytes.buffer).includes(pixel);
 }
 
-const seen = {
-  colours: ["--switch", "--warning", "--critical", "--chosen"].map(shows),
-  counts: only("#counts").textContent,
-  matches: [type("h"), type("h3"), type("nobody")],
-  visits: ["H5", "S0", "onerror", "/script", "DATA"].map(visit),
-  details: (visit("H5"), only("#panel").innerText),
-  finding: (press("Escape"), only("#panel .finding").click(), only("#panel").innerText),
-  elements: document.querySelectorAll("img, script").length,
-  title: document.title,
-};
-// Sent as byte values, so that the browser's DOM dump has nothing to escape.
-parent.postMessage(`[page ${location.pathname.match(/(\d+)\.html$/)?.[1]}: ${new TextEncoder().encode(JSON.stringify(seen))}]`, "*");
+/** @type {(selector: string) => string[]} */
+function texts(selector) {
+  return [...document.querySelectorAll(`#panel ${selector}`)].map((it) => /** @type {HTMLElement} */ (it).innerText.replace(/\n/g, " | "));
+}
+
+/**
+ * Clicks the first button of the panel that has this text, and returns the new heading.
+ * @type {(text: string) => string | null}
+ */
+function click(text) {
+  [...only("#panel").querySelectorAll("button")].find((it) => it.textContent?.includes(text))?.click();
+  return only("#panel h2").textContent;
+}
+
+/** @type {(text: string) => string[]} */
+function matches(text) {
+  type(text);
+  return texts(".row");
+}
+
+/** @type {(name: string) => Promise<string | null>} */
+async function follow(name) {
+  location.hash = `find=${encodeURIComponent(name)}`;
+  await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+  return only("#panel h2").textContent;
+}
+
+function tour() {
+  return {
+    colours: ["--switch", "--warning", "--critical", "--chosen"].map(shows),
+    counts: only("#counts").textContent,
+    matches: [type("h"), type("h3"), type("nobody")],
+    visits: ["H5", "S0", "onerror", "/script", "DATA"].map(visit),
+    details: (visit("H5"), only("#panel").innerText),
+    finding: (press("Escape"), only("#panel .finding").click(), only("#panel").innerText),
+    elements: document.querySelectorAll("img, script").length,
+    title: document.title,
+  };
+}
+
+/**
+ * Sends the value to the enclosing page as byte values, so that the browser's DOM dump has nothing to escape.
+ * @type {(seen: unknown) => void}
+ */
+function report(seen) {
+  parent.postMessage(`[page ${location.pathname.match(/(\d+)\.html$/)?.[1]}: ${new TextEncoder().encode(JSON.stringify(seen))}]`, "*");
+}

@@ -6,8 +6,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 use weft_fabric::Topology;
 use weft_fabric::shapes::{self, Builder};
-use weft_mad::{LinkSpeed, LinkWidth, PortNum};
+use weft_mad::{Gid, LinkSpeed, LinkWidth, PortNum, SubnetPrefix};
+use weft_sim::Behaviour;
 
+use super::path::two_subnets;
 use crate::common::topology::{set_description, set_link_rate};
 use crate::common::{Process, Sandbox, WEFT};
 use crate::daemon::TestDaemon;
@@ -23,12 +25,16 @@ fn offline(arguments: &[&str]) -> String {
     Process::start(Command::new(WEFT).arg("map").args(arguments)).finish().success()
 }
 
-/// Returns what `map.js` sees of each page. The pages are frames of one document, because a browser starts slowly.
-fn browse<const N: usize>(pages: [String; N], folder: &Path) -> [Value; N] {
+/// Returns the value of each page's expression, which may use `map.js`. The pages are frames of one document, because a
+/// browser starts slowly.
+fn browse<const N: usize>(pages: [(String, &str); N], folder: &Path) -> [Value; N] {
     let mut frames =
         String::from("<!DOCTYPE html><body><script>onmessage = (it) => document.body.append(it.data)</script>");
-    for (number, page) in pages.iter().enumerate() {
-        let script = format!("<script>{}</script></body>", include_str!("map.js"));
+    for (number, (page, expression)) in pages.iter().enumerate() {
+        let script = format!(
+            "<script>{}(async () => ({expression}))().catch(String).then(report)</script></body>",
+            include_str!("map.js")
+        );
         std::fs::write(folder.join(format!("{number}.html")), page.replace("</body>", &script)).unwrap();
         frames += &format!("<iframe src={number}.html width=1200 height=800></iframe>");
     }
@@ -67,7 +73,7 @@ fn the_page_finds_and_shows_nodes_and_descriptions_stay_text() {
         [daemon.weft(&["map"]).success(), from_file(shapes::torus(&[4, 4], 3)), from_file(shapes::fat_tree3(12))];
     assert!(pages.iter().all(|page| !page.contains("://") && !page.contains(['\u{202e}', '\x1b'])));
 
-    let [live, torus, pods] = browse(pages, fabric.sandbox.root());
+    let [live, torus, pods] = browse(pages.map(|page| (page, "tour()")), fabric.sandbox.root());
     for (seen, heading, hosts) in [(&live, "2 findings", 30), (&torus, "1 finding", 46), (&pods, "1 finding", 430)] {
         let names = ["H5", "S0", HOSTILE[0], HOSTILE[1], r"/*DATA*/\xe2\x80\xae\x1b&lt;"];
         assert_eq!(seen["visits"], json!(names.map(|name| [heading, name])), "{seen}");
@@ -84,6 +90,101 @@ fn the_page_finds_and_shows_nodes_and_descriptions_stay_text() {
     assert!(text(&live, "details").contains(&format!("Port 1 LID\n{lid}\n")), "{live}");
     assert!(text(&live, "counts").starts_with("11 switches · 28 HCAs · 56 cables"), "{live}");
     assert!(text(&live, "finding").contains("Switch S7 is missing") && text(&torus, "finding").contains("1xHDR"));
+}
+
+#[test]
+fn the_search_takes_the_names_that_weft_takes() {
+    let mut topology = shapes::fat_tree2(4);
+    for (name, text) in [("S2", "MF0;leaf2:MQM8700/U1"), ("H2", "rack0123 mlx5_0"), ("H7", "gpu1e2.example mlx5_0")] {
+        set_description(&mut topology, name, text);
+    }
+    let (fabric, daemon) = ThreadedFabric::with_master(topology, &["--lmc", "4"]);
+    let port = fabric.port("H5", 1);
+    let guid = fabric.port_guid("H5", 1);
+    let last_lid = fabric.with(|sim| sim.topology().port(port).info.lid()).0 + 15;
+    let with_colons = Vec::from_iter((0..4).rev().map(|it| format!("{:04x}", guid.0 >> (16 * it) & 0xffff))).join(":");
+    let gid = Gid::new(SubnetPrefix::LINK_LOCAL, guid);
+    let addresses = [format!("{:#x}", guid.0), with_colons, gid.to_string(), format!("{last_lid:#x}")];
+    for address in &addresses {
+        assert_eq!(daemon.json(&["nodes", address])["nodes"][0]["name"], "H5");
+    }
+    let queries = json!([&addresses[..], &["leaf2:2", "gpu1e2", "1e2", "0123"].map(String::from)].concat());
+    let script = format!("[{queries}.map(matches), await follow('leaf2:2'), await follow('H3')]");
+    let [seen] = browse([(daemon.weft(&["map"]).success(), &script)], fabric.sandbox.root());
+
+    let found = json!([
+        ["H5 | port GUID"],
+        ["H5 | port GUID"],
+        ["H5 | GID"],
+        [format!("H5 | LID {last_lid}")],
+        ["leaf2 port 2 ↔ H5 port 1 | cable"],
+        ["gpu1e2.example mlx5_0 | adapter"],
+        ["gpu1e2.example mlx5_0 | adapter"],
+        [
+            format!("{} | LID 123", daemon.json(&["nodes", "123"])["nodes"][0]["name"].as_str().unwrap()),
+            "rack0123 mlx5_0 | adapter"
+        ],
+    ]);
+    assert_eq!(seen, json!([found, "4xHDR cable", "H3"]));
+}
+
+#[test]
+fn a_finding_leads_to_the_right_cable_and_the_panel_shows_drains_and_loads() {
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
+    daemon.weft(&["drain", "S1:3"]).success();
+    let host = fabric.node("H5");
+    fabric.with(|sim| sim.set_behaviour(host, Behaviour::Silent));
+    daemon.weft(&["sweep"]).success();
+    let silent = "[shows('--avoided'), texts('h3'), texts('.row').slice(1, 3), await follow('S2:2'), \
+                  (await follow('S1'), texts('.row').slice(2)), click('All findings')]";
+
+    let subnets = two_subnets();
+    let daemons = ["H2", "H0"].map(|host| subnets.bring_up(host, &[]));
+    let second_port = "(click('bonded:2'), texts('.row:not(.finding)'))";
+    let pages = [(daemon.weft(&["map"]).success(), silent), (daemons[1].weft(&["map"]).success(), second_port)];
+    let [silent, second_port] = browse(pages, fabric.sandbox.root());
+    let expected = json!([
+        true,
+        ["Drained or avoided", "Busiest ISLs"],
+        ["S1 port 3 ↔ S4 port 2: drained", "S1 port 4 ↔ S5 port 2 | 12 routes"],
+        "4xHDR cable",
+        ["3 → S4 port 2 (drained) | 4xHDR, 0 out, 0 in", "4 → S5 port 2 | 4xHDR, 12 out, 12 in"],
+        "1 finding",
+    ]);
+    assert_eq!([silent, second_port], [expected, json!(["bonded"])]);
+}
+
+#[test]
+fn a_files_page_shows_loops_a_fallback_engine_and_all_findings_but_no_aggregation_node() {
+    let sandbox = Sandbox::new();
+    let one_switch = |cables: &str, nodes: &str| {
+        offline(&[&sandbox.write("net", format!("Switch 8 \"S\"\n[1] \"H\"[1]\n{cables}\nHca 1 \"H\"\n\n{nodes}"))])
+    };
+    let aggregation_node = "\"Mellanox Technologies Aggregation Node\"";
+    let picture = "only('#map').toDataURL()";
+    let mut narrow = shapes::fat_tree3(16);
+    for host in (0..1024).step_by(3) {
+        set_link_rate(&mut narrow, &format!("H{host}"), 1, LinkWidth::X1, LinkSpeed::Hdr);
+    }
+    let pages = [
+        (one_switch("", ""), picture),
+        (one_switch(&format!("[8] {aggregation_node}[1]\n"), &format!("Hca 1 {aggregation_node}\n")), picture),
+        (one_switch("[2] \"S\"[3]\n", ""), picture),
+        (offline(&["torus:5", "-R", "minhop"]), "texts('.finding')"),
+        (offline(&["torus:5", "-R", "ftree"]), "[texts('.finding')[0], only('#counts').textContent]"),
+        (
+            offline(&[&sandbox.write_topology("narrow", &narrow)]),
+            "[texts('.finding').length, (click('Show more'), texts('.finding').length)]",
+        ),
+    ];
+    let [plain, with_aggregation_node, with_loop, ring, fallback, narrow] = browse(pages, sandbox.root());
+    assert!(plain == with_aggregation_node && plain != with_loop && plain.as_str().unwrap().starts_with("data:"));
+    for (seen, text) in
+        [(&ring[0], "credit loop"), (&fallback[0], "ftree cannot"), (&fallback[1], "auto as a fallback")]
+    {
+        assert!(seen.as_str().is_some_and(|it| it.contains(text)), "{ring} {fallback}");
+    }
+    assert_eq!(narrow, json!([300, 342]));
 }
 
 fn column(chart: &Value, list: &str, pointer: &str) -> Vec<Value> {

@@ -6,11 +6,12 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 
 use regex_lite::Regex;
+use serde_json::json;
 use weft_fabric::shapes;
 
 use crate::common::json::elements;
 use crate::common::topology::{find_node, set_description};
-use crate::common::{Process, REPOSITORY};
+use crate::common::{Process, REPOSITORY, Sandbox};
 use crate::daemon::TestDaemon;
 use crate::fabric::ThreadedFabric;
 
@@ -32,6 +33,12 @@ pub(crate) fn assert_well_formed(fabric: &ThreadedFabric, text: &str) {
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(format!("{REPOSITORY}/{path}")).unwrap()
+}
+
+fn dashboard_queries() -> Vec<String> {
+    let dashboard: serde_json::Value = serde_json::from_str(&read("etc/grafana/weftsm.json")).unwrap();
+    let targets = elements(&dashboard["panels"]).iter().flat_map(|panel| elements(&panel["targets"]));
+    targets.map(|target| target["expr"].as_str().unwrap().into()).collect()
 }
 
 fn address_of(daemon: &TestDaemon) -> SocketAddr {
@@ -97,20 +104,24 @@ fn the_manual_lists_every_metric_and_the_rules_name_only_what_exists() {
             assert!(labels.contains(&format!("`{label}`")), "{name} {label}");
         }
     }
+    for (_, kind) in labels_of("weftsm_findings").into_iter().filter(|&(label, _)| label == "kind") {
+        assert!(read("docs/reference/checks.md").contains(&format!("`{}`", kind.as_str().unwrap())), "{kind}");
+    }
     let status_page = read("docs/reference/status.md");
     for (_, kind) in labels_of("weftsm_degraded") {
         assert!(
             status_page.contains(&format!("`{}`", kind.as_str().unwrap())),
             "docs/reference/status.md lacks {kind}"
         );
+        assert!(kind == "sa_drops" || read(RULES).contains(kind.as_str().unwrap()), "no rule fires for {kind}");
     }
 
     // A per-port metric may have no sample here, and then only its name is checked.
-    let rules = read(RULES);
+    let rules = read(RULES) + &dashboard_queries().join("\n");
     let selector = Regex::new(r#"(weftsm_\w+)(?:\{(\w+)=~?"([^"]*)")?"#).unwrap();
     for found in selector.captures_iter(&rules) {
         let labels = labels_of(&found[1]);
-        if labels.is_empty() {
+        if labels.is_empty() || found.get(2).is_some_and(|label| label.as_str() == "instance") {
             continue;
         }
         for value in found.get(3).iter().flat_map(|values| values.as_str().split('|')) {
@@ -123,6 +134,15 @@ fn the_manual_lists_every_metric_and_the_rules_name_only_what_exists() {
 fn the_alert_rules_fire_as_they_should() {
     promtool(&["check", "rules", RULES]);
     promtool(&["test", "rules", "tests/threaded/commands/alerts.test.yml"]);
+}
+
+#[test]
+fn the_dashboards_queries_are_valid() {
+    let rules = dashboard_queries().into_iter().map(|query| json!({"record": "panel", "expr": query}));
+    let sandbox = Sandbox::new();
+    let file =
+        sandbox.write("rules", json!({"groups": [{"name": "panels", "rules": Vec::from_iter(rules)}]}).to_string());
+    promtool(&["check", "rules", "--lint=none", &file]);
 }
 
 #[test]

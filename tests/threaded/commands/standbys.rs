@@ -1,30 +1,31 @@
 //! What `weft` shows of replicas, and what a standby can answer. Each SM has a state folder of its own.
 
-use serde_json::json;
+use std::sync::Arc;
 
-use crate::common::Sandbox;
+use serde_json::{Value, json};
+use weft_daemon::Environment;
+
 use crate::daemon::TestDaemon;
 use crate::fabric::ThreadedFabric;
 
 /// A master on H0 and a standby on H5, which has these settings.
-fn pair(standby_settings: &str) -> (ThreadedFabric, TestDaemon, TestDaemon, Sandbox) {
-    let mut fabric = ThreadedFabric::in_real_time();
-    let master = fabric.bring_up("H0", &["-p", "9"]);
-    let masters_folder = std::mem::replace(&mut fabric.sandbox, Sandbox::new());
-    let conf = fabric.sandbox.write("conf", standby_settings);
-    let standby = fabric.start("H5", &["-p", "1", "-F", &conf]).unwrap();
+pub(super) fn pair(standby_settings: &str) -> (ThreadedFabric, TestDaemon, TestDaemon) {
+    let fabric = ThreadedFabric::in_real_time();
+    let master = fabric.start_apart("H0", &["-p", "9"]);
+    master.log.wait_for_line("SUBNET UP", 1);
+    let standby = fabric.start_apart("H5", &["-p", "1", "-F", &fabric.sandbox.write("conf", standby_settings)]);
     master.wait_for_status("a standby", |status| status["other_managers"][0]["role"] == "standby");
-    (fabric, master, standby, masters_folder)
+    (fabric, master, standby)
 }
 
-fn wait_until_warm(master: &TestDaemon, standby: &TestDaemon) {
+pub(super) fn wait_until_warm(master: &TestDaemon, standby: &TestDaemon) {
     master.wait_for_status("a warm standby", |status| status["other_managers"][0]["replica"]["warm"] == true);
     standby.wait_for_status("a warm replica", |status| status["replica"]["warm"] == true);
 }
 
 #[test]
 fn a_drain_is_acknowledged_by_the_standby_and_outlasts_a_handover() {
-    let (_fabric, master, standby, _folder) = pair("");
+    let (_fabric, master, standby) = pair("");
     wait_until_warm(&master, &standby);
     let receipt = &master.json(&["drain", "S4"])["standbys"][0];
     assert_eq!((&receipt["port"]["node"], &receipt["has_change"]), (&json!("H5"), &json!(true)));
@@ -37,7 +38,7 @@ fn a_drain_is_acknowledged_by_the_standby_and_outlasts_a_handover() {
 
 #[test]
 fn a_handover_to_a_standby_without_a_replica_does_not_drop_a_drain_unasked() {
-    let (_fabric, master, standby, _folder) = pair("sa_key 7\n");
+    let (_fabric, master, standby) = pair("sa_key 7\n");
     standby.wait_for_status("the cause", |it| it["replica_problem"].as_str().is_some_and(|it| it.contains("sa_key")));
     assert!(master.weft(&["drain", "S4"]).success().contains("The standby on H5:1 does NOT have this change"));
     assert!(master.weft(&["status"]).stdout.contains("no replica, cold takeover"));
@@ -48,7 +49,7 @@ fn a_handover_to_a_standby_without_a_replica_does_not_drop_a_drain_unasked() {
 
 #[test]
 fn a_standby_that_is_in_step_answers_as_its_master_does_but_changes_nothing() {
-    let (fabric, master, standby, _folder) = pair("");
+    let (fabric, master, standby) = pair("");
     let isl = fabric.port("S1", 3);
     fabric.with(|sim| sim.unplug(isl));
     master.wait_until("the missing link", || master.weft(&["check"]).stdout.contains("S1:3"));
@@ -62,8 +63,8 @@ fn a_standby_that_is_in_step_answers_as_its_master_does_but_changes_nothing() {
 }
 
 #[test]
-fn the_metrics_show_the_standby_and_its_loss_is_degraded_until_a_reload() {
-    let (_fabric, master, standby, _folder) = pair("");
+fn the_metrics_show_the_standby_and_its_loss_is_degraded_until_it_is_forgotten() {
+    let (_fabric, master, standby) = pair("");
     wait_until_warm(&master, &standby);
     let metrics = master.weft(&["metrics"]).success();
     assert!(metrics.lines().any(|line| line.starts_with("weftsm_standby_warm{") && line.ends_with(" 1")), "{metrics}");
@@ -71,5 +72,25 @@ fn the_metrics_show_the_standby_and_its_loss_is_degraded_until_a_reload() {
     drop(standby);
     master.wait_for_status("the loss", |status| status["degraded"][0]["kind"] == "no_standby");
     master.weft(&["reload"]).success();
+    assert_eq!(master.json(&["status"])["degraded"][0]["kind"], "no_standby");
+    assert_eq!(master.weft(&["forget", "--standby"]).success(), "Forgot the lost standby\n");
     master.wait_until_healthy();
+}
+
+#[test]
+fn of_several_daemons_on_a_host_status_shows_all_and_the_master_answers() {
+    let fabric = ThreadedFabric::in_real_time();
+    let start = |node, priority| {
+        let mut environment = Environment::temporary(Arc::new(fabric.live.transport(fabric.node(node)))).unwrap();
+        environment.socket_folder = fabric.sandbox.path("run");
+        fabric.start_in(environment, &["-p", priority]).unwrap()
+    };
+    let master = start("H5", "9");
+    master.log.wait_for_line("SUBNET UP", 1);
+    let standby = start("H0", "1");
+    let has_roles = |all: &Value| all[0]["role"] == "standby" && all[1]["other_managers"][0]["role"] == "standby";
+    assert_eq!(standby.wait_for_status("both daemons", has_roles)[1]["role"], "master");
+    assert_eq!(standby.weft(&["status"]).stdout.matches("\nRole ").count(), 2);
+    standby.weft(&["drain", "S4"]).success();
+    assert_eq!([&master, &standby].map(|it| it.log.count("): drain S4")), [1, 0]);
 }

@@ -9,13 +9,13 @@ const SHARDS: u64 = 4;
 macro_rules! sharded_test {
     ($name:ident, $default_count:expr, $run:ident) => {
         mod $name {
-            $crate::harness::sharded_test!(@shards $default_count, $run, shard_0 0, shard_1 1, shard_2 2, shard_3 3);
+            $crate::seeds::sharded_test!(@shards $default_count, $run, shard_0 0, shard_1 1, shard_2 2, shard_3 3);
         }
     };
     (@shards $default_count:expr, $run:ident, $($test:ident $shard:literal),*) => {$(
         #[test]
         fn $test() {
-            $crate::harness::seeds::run_shard($shard, $default_count, super::$run);
+            $crate::seeds::run_shard($shard, $default_count, super::$run);
         }
     )*};
 }
