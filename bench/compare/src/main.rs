@@ -29,19 +29,20 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use sections::{lifecycle, sa, scale, upheaval, wire};
+use sections::{commands, lifecycle, sa, scale, upheaval, wire};
 use weft_fabric::Topology;
 
 const DEFAULT_FABRIC: &str = "tree3:24";
 const FULL_SUBNET: &str = "tree3:56";
-const IMPERFECT_FABRICS: [&str; 2] = ["dragonfly:12,6+6/1,1", "tree3:36/1,1"];
+const LARGE_CLUSTER: &str = "tree3:36/1,1";
+const IMPERFECT_FABRICS: [&str; 2] = ["dragonfly:12,6+6/1,1", LARGE_CLUSTER];
 
 /// Measures weftsm beside OpenSM on simulated fabrics
 #[derive(Parser)]
 #[command(bin_name = "bench/run", args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct CommandLine {
-    /// As `weft sim serve` takes it [default: tree3:24; for `subnet` tree3:56; for `upheaval` a damaged dragonfly and
-    /// a damaged tree]
+    /// As `weft sim serve` takes it [default: tree3:24; for `subnet` tree3:56; for `commands` tree3:36/1,1; for
+    /// `upheaval` that and a damaged dragonfly]
     fabric: Option<String>,
     /// What to measure
     #[arg(long, value_name = "SECTION", value_delimiter = ',', default_value = "upheaval,lifecycle,wire")]
@@ -80,6 +81,8 @@ enum Section {
     Subnet,
     /// weftsm alone: how routing and verification time grow
     Routing,
+    /// weftsm alone: how long each command of `weft` takes
+    Commands,
 }
 
 fn main() -> ExitCode {
@@ -108,6 +111,7 @@ impl CommandLine {
                 sa::report_idle(&fabric(DEFAULT_FABRIC)?, runs, Duration::from_secs(self.seconds.get()));
             }
             Section::Subnet => scale::report_subnet(&fabric(FULL_SUBNET)?, runs),
+            Section::Commands => commands::report(&fabric(LARGE_CLUSTER)?, runs),
             Section::Routing => {
                 let series: Result<Vec<_>, _> = self.series.iter().map(|name| Fabric::load(name)).collect();
                 scale::report_routing(&series?, runs);

@@ -64,3 +64,9 @@ fn the_upheaval_counts_mads() {
         report.assert_both(name, 1.0);
     }
 }
+
+#[test]
+fn each_command_is_timed() {
+    let report = Report::of("--only=commands");
+    assert_eq!(["status, s", "forget --all, s"].map(|name| report.row(name).len()), [1, 1]);
+}

@@ -1,5 +1,6 @@
 //! The scenarios that an SM is put through, and their figures.
 
+pub(crate) mod commands;
 pub(crate) mod lifecycle;
 pub(crate) mod sa;
 pub(crate) mod scale;
