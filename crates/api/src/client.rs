@@ -13,7 +13,8 @@ use super::protocol::{self, Refusal, Reply, Request};
 use crate::socket_lines::{Input, SocketLines};
 use crate::socket_path;
 
-const LONGEST_REPLY: usize = 64 << 20;
+/// The counters of a full subnet take a quarter of this.
+const LONGEST_REPLY: usize = 1 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {

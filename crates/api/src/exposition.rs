@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
@@ -34,13 +34,28 @@ struct Sample {
 
 /// A sample's labels. Clones share the text, which saves memory because each port has many samples.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Labels(Arc<BTreeMap<String, String>>);
+pub struct Labels(Arc<LabelSet>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+struct LabelSet {
+    values: BTreeMap<String, String>,
+    #[serde(skip)]
+    text: OnceLock<String>,
+}
 
 impl Labels {
     /// The values may be any text.
     pub fn new(names: &[&str], values: &[&dyn Display]) -> Self {
         debug_assert_eq!(names.len(), values.len(), "{names:?}");
-        Self(Arc::new(names.iter().zip(values).map(|(name, text)| (name.to_string(), text.to_string())).collect()))
+        let values = names.iter().zip(values).map(|(name, text)| (name.to_string(), text.to_string())).collect();
+        Self(Arc::new(LabelSet { values, text: OnceLock::new() }))
+    }
+
+    fn to_text(&self) -> String {
+        let pair = |(label, text): (&String, &String)| format!("{label}=\"{}\"", escape(text).replace('"', "\\\""));
+        let pairs = Vec::from_iter(self.0.values.iter().map(pair));
+        if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) }
     }
 }
 
@@ -97,20 +112,18 @@ impl Metric {
 
 impl Display for Exposition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escape = |text: &str| text.replace('\\', r"\\").replace('\n', r"\n");
         for Metric { name, kind, help, samples, .. } in &self.metrics {
             writeln!(f, "# HELP {name} {}\n# TYPE {name} {kind}", escape(help))?;
             for Sample { labels, value } in samples {
-                let pairs =
-                    labels.0.iter().map(|(label, text)| format!("{label}=\"{}\"", escape(text).replace('"', "\\\"")));
-                match pairs.collect::<Vec<_>>().join(",").as_str() {
-                    "" => writeln!(f, "{name} {value}")?,
-                    pairs => writeln!(f, "{name}{{{pairs}}} {value}")?,
-                }
+                writeln!(f, "{name}{} {value}", labels.0.text.get_or_init(|| labels.to_text()))?;
             }
         }
         Ok(())
     }
+}
+
+fn escape(text: &str) -> String {
+    text.replace('\\', r"\\").replace('\n', r"\n")
 }
 
 impl Value for u64 {

@@ -33,6 +33,19 @@ pub struct CommandName {
     pub command: String,
 }
 
+/// The same request, whose answer stays JSON.
+#[derive(Serialize, Deserialize)]
+pub struct Unparsed<R>(pub R);
+
+impl<R: Request> Request for Unparsed<R> {
+    const COMMAND: &'static str = R::COMMAND;
+    type Answer = Box<RawValue>;
+
+    fn changes_anything(&self) -> bool {
+        self.0.changes_anything()
+    }
+}
+
 /// One line from the daemon. Exactly one field is set.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reply {

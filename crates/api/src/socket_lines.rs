@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+const CHUNK_SIZE: usize = 64 << 10;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Input {
     /// A line without its line feed. The last line needs none.
@@ -34,8 +36,9 @@ impl<'a> SocketLines<'a> {
         let start = Instant::now();
         let mut searched = 0;
         loop {
-            if let Some(offset) = self.pending[searched..].iter().position(|&byte| byte == b'\n') {
-                let mut line: Vec<u8> = self.pending.drain(..=searched + offset).collect();
+            if let Some(offset) = memchr::memchr(b'\n', &self.pending[searched..]) {
+                let rest = self.pending.split_off(searched + offset + 1);
+                let mut line = std::mem::replace(&mut self.pending, rest);
                 line.pop();
                 searched = 0;
                 if std::mem::take(&mut self.is_skipping) {
@@ -67,7 +70,7 @@ impl<'a> SocketLines<'a> {
         if poll(&mut [PollFd::new(self.source, PollFlags::IN)], timeout.as_ref())? == 0 {
             return Err(ErrorKind::WouldBlock.into());
         }
-        let mut chunk = [0; 4096];
+        let mut chunk = [0; CHUNK_SIZE];
         let count = self.source.read(&mut chunk)?;
         self.pending.extend(&chunk[..count]);
         Ok(count)

@@ -4,9 +4,9 @@ use weft_api::commands::counters::{CounterList, CountersRequest, PortCounters, c
 use weft_mad::pm::Counter;
 use weft_text::escape;
 
-use super::Failure;
 use super::connection::DaemonOptions;
 use super::table::{Table, or_dash, percent};
+use super::{Failure, print};
 
 const BYTE_UNITS: [&str; 7] = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
 
@@ -23,7 +23,8 @@ pub(crate) struct CountersArguments {
 }
 
 pub(crate) fn run(CountersArguments { name, errors, connection }: CountersArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&CountersRequest { name, only_errors: errors })?, table)
+    let request = CountersRequest { name, only_errors: errors, is_brief: !connection.json };
+    if connection.json { connection.pass_on(request) } else { print(&table(&connection.ask(&request)?)) }
 }
 
 fn table(list: &CounterList) -> String {

@@ -1,9 +1,9 @@
 //! `weft metrics`.
 
-use weft_api::commands::metrics::MetricsRequest;
+use weft_api::commands::metrics::{MetricsRequest, MetricsTextRequest};
 
-use super::Failure;
 use super::connection::DaemonOptions;
+use super::{Failure, print};
 
 /// Print the daemon's metrics in Prometheus's text format
 ///
@@ -15,5 +15,9 @@ pub(crate) struct MetricsArguments {
 }
 
 pub(crate) fn run(MetricsArguments { connection }: &MetricsArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&MetricsRequest {})?, ToString::to_string)
+    if connection.json {
+        connection.pass_on(MetricsRequest {})
+    } else {
+        print(&connection.ask(&MetricsTextRequest {})?)
+    }
 }

@@ -14,15 +14,17 @@ use crate::served::ServedFabric;
 /// More than the journal holds.
 const EVENTS: usize = 31_000;
 /// `HOSTS` stands for all hosts, and `ISL` for one end of an ISL.
-const COMMANDS: [&str; 25] = [
+const COMMANDS: [&str; 27] = [
     "status",
     "check",
     "metrics",
+    "metrics --json",
     "nodes",
     "links",
     "groups",
     "partitions",
     "counters",
+    "counters --json",
     "counters --errors",
     "events",
     "events --json",

@@ -1,5 +1,6 @@
 //! `weft counters`: the ports' counters, and the names that every command gives them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,9 @@ use crate::protocol::Request;
 pub struct CountersRequest {
     pub name: Option<String>,
     pub only_errors: bool,
+    /// Whether to give only the bytes, and the errors that are not zero.
+    #[serde(default)]
+    pub is_brief: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,9 +38,9 @@ pub struct PortCounters {
     pub stale: bool,
     pub age_seconds: u64,
     /// The totals of the counters that the port supports.
-    pub totals: BTreeMap<String, u64>,
+    pub totals: BTreeMap<Cow<'static, str>, u64>,
     /// What each counter rose by in the last reading. Counters that did not move are omitted.
-    pub rises: BTreeMap<String, u64>,
+    pub rises: BTreeMap<Cow<'static, str>, u64>,
     pub saturated: Vec<String>,
     /// The share of the time between the last two readings in which the port had data and could not send it.
     pub wait_percent: Option<u64>,

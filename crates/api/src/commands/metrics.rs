@@ -16,3 +16,16 @@ impl Request for MetricsRequest {
         false
     }
 }
+
+/// Asks for Prometheus's text format, which is far quicker to pass on than the samples.
+#[derive(Serialize, Deserialize)]
+pub struct MetricsTextRequest {}
+
+impl Request for MetricsTextRequest {
+    const COMMAND: &'static str = "metrics_text";
+    type Answer = String;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}

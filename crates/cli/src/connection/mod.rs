@@ -9,7 +9,7 @@ pub(crate) use daemon::Daemon;
 use serde::Serialize;
 use weft_api::commands::status::{Role, StatusReport, StatusRequest};
 use weft_api::names::parse_guid;
-use weft_api::protocol::Request;
+use weft_api::protocol::{Request, Unparsed};
 use weft_mad::Guid;
 
 use super::{Failure, print};
@@ -40,6 +40,12 @@ impl DaemonOptions {
     /// Prints the answer as JSON with `--json`, and otherwise as `text` formats it.
     pub(crate) fn show<T: Serialize>(&self, answer: &T, text: impl FnOnce(&T) -> String) -> Result<(), Failure> {
         print(&if self.json { serde_json::to_string_pretty(answer)? + "\n" } else { text(answer) })
+    }
+
+    /// Prints the daemon's JSON on one line. Indenting an answer about every port would take longer than getting it.
+    pub(crate) fn pass_on(&self, request: impl Request) -> Result<(), Failure> {
+        print(self.ask(&Unparsed(request))?.get())?;
+        print("\n")
     }
 
     pub(crate) fn timeout(&self) -> Duration {

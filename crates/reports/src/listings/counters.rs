@@ -10,7 +10,7 @@ use weft_api::protocol::Refusal;
 use weft_fabric::{PortKey, Topology};
 use weft_mad::Moment;
 use weft_mad::pm::Counter;
-use weft_perfmgr::{CounterReport, PortRecord};
+use weft_perfmgr::{CounterReport, CounterTotal, PortRecord};
 use weft_text::natural_key;
 
 use crate::naming::{Named, Names};
@@ -48,16 +48,21 @@ pub fn list(
         .ports
         .iter()
         .filter(|&(&key, record)| is_wanted(key, false) && (!request.only_errors || badness(key, record) > [0; 3]));
+    let is_listed = |&(counter, CounterTotal { total, .. }): &(Counter, CounterTotal)| {
+        !request.is_brief
+            || matches!(counter, Counter::PortXmitData | Counter::PortRcvData)
+            || counter.is_error() && total > 0
+    };
     let describe = |(&key, record): (&PortKey, &Arc<PortRecord>)| {
         let stale = record.round != report.round;
         let risen = || record.risen(|_| !stale);
-        let named = |counter, count| (counter_name(counter).to_owned(), in_units(counter, count));
+        let named = |counter, count| (counter_name(counter).into(), in_units(counter, count));
         PortCounters {
             port: port_name(&names, key, record),
             cabled_to: far_end(&names, key),
             stale,
             age_seconds: (now - record.read_at).as_secs(),
-            totals: record.known().map(|(counter, total)| named(counter, total.total)).collect(),
+            totals: record.known().filter(is_listed).map(|(counter, total)| named(counter, total.total)).collect(),
             rises: risen().filter(|it| it.1.rise > 0).map(|(counter, total)| named(counter, total.rise)).collect(),
             saturated: risen().filter(|it| it.1.is_saturated).map(|it| counter_name(it.0).into()).collect(),
             wait_percent: key.find(topology).filter(|_| !stale).and_then(|port| record.wait_percent(topology, port)),

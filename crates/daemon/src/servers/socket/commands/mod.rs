@@ -57,6 +57,7 @@ pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<api::log_level::LogLevelRequest>(),
     Handler::of::<api::map::MapRequest>(),
     Handler::of::<api::metrics::MetricsRequest>(),
+    Handler::of::<api::metrics::MetricsTextRequest>(),
     Handler::of::<api::nodes::NodesRequest>(),
     Handler::of::<api::partitions::PartitionsRequest>(),
     Handler::of::<api::path::PathRequest>(),

@@ -9,7 +9,7 @@ use weft_api::commands::groups::GroupsRequest;
 use weft_api::commands::job::JobRequest;
 use weft_api::commands::links::LinksRequest;
 use weft_api::commands::map::MapRequest;
-use weft_api::commands::metrics::MetricsRequest;
+use weft_api::commands::metrics::{MetricsRequest, MetricsTextRequest};
 use weft_api::commands::nodes::NodesRequest;
 use weft_api::commands::partitions::PartitionsRequest;
 use weft_api::commands::path::PathRequest;
@@ -46,6 +46,12 @@ impl Command for StatusRequest {
             }
         }
         Ok(report)
+    }
+}
+
+impl Command for MetricsTextRequest {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        Ok(MetricsRequest {}.answer(caller)?.to_string())
     }
 }
 
