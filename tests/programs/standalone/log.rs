@@ -23,7 +23,7 @@ fn sigusr1_after_a_rename_starts_a_new_file() {
     daemon.signal(Signal::HUP);
     sandbox.log("log").expect("Reloading").expect("SUBNET UP");
     daemon.stop();
-    assert!(sandbox.read("log.old").ends_with("-> SUBNET UP\n"));
+    assert!(sandbox.read("log.old").ends_with('\n') && !sandbox.read("log.old").contains("Reloading"));
     assert_eq!(sandbox.log("log.old").count("SUBNET UP"), 1);
 }
 
