@@ -126,3 +126,22 @@ fn a_back_to_back_peer_that_is_off_is_critical_also_after_a_restart() {
     fabric.with(|sim| sim.power_on(peer));
     daemon.wait_for_check(0, &[]);
 }
+
+#[test]
+fn only_its_own_drain_excuses_a_missing_switch() {
+    for orders in [&["drain S4", "port disable S5:4"][..], &["drain S3:3", "port disable S5:4"], &["drain S4"]] {
+        let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
+        let [leaf, spine] = ["S3", "S4"].map(|name| fabric.node(name));
+        daemon.weft(&Vec::from_iter(orders[0].split(' '))).success();
+        fabric.with(|sim| sim.power_off(leaf));
+        daemon.weft(&["sweep"]).success();
+        match orders.get(1) {
+            Some(order) => _ = daemon.weft(&Vec::from_iter(order.split(' '))).success(),
+            None => fabric.with(|sim| sim.power_off(spine)),
+        }
+        daemon.weft(&["sweep"]).success();
+        let (status, findings) = daemon.check(&[]);
+        assert!(status == 2 && findings[0].starts_with("missing_node: Switch S3 is missing"), "{findings:?}");
+        assert!(findings[0].contains("with 2 HCAs and 2 outer cables"), "{findings:?}");
+    }
+}

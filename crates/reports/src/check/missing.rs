@@ -19,25 +19,27 @@ use crate::events::wording::statement;
 pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
     let failed_links = BTreeSet::from_iter(subnet.failed_links.iter().map(|link| link.egress_port));
-    // A failed link has a finding of its own, and so has a disabled port unless a switch is missing behind it.
-    let is_reported = |cable: &LostCable| {
-        let has_switches = missing_switches(topology, cable).next().is_none();
-        let mut ports = cable.link.ends.iter().filter_map(|end| port(topology, end));
-        ports.any(|port| failed_links.contains(&port) || has_switches && is_disabled(topology, port))
+    // A failed link has a finding of its own. So has a disabled port, and a drained cable is expected to go away, but
+    // neither explains why a switch is missing.
+    let is_explained = |cable: &LostCable| {
+        let ports = || cable.link.ends.iter().filter_map(|end| port(topology, end));
+        let is_intended = is_drained(subnet, cable) || ports().any(|port| is_disabled(topology, port));
+        ports().any(|port| failed_links.contains(&port))
+            || is_intended && missing_switches(subnet, cable).next().is_none()
     };
     let mut lost = Vec::from_iter(lost.iter().map(|cable| &**cable));
-    lost.retain(|cable| !is_drained(subnet, cable) && !is_reported(cable));
+    lost.retain(|cable| !is_explained(cable));
     lost.sort_by_cached_key(|cable| natural_key(&cable.link.ends[0].name.to_string()));
 
     let mut by_switch: BTreeMap<Guid, Vec<&LostCable>> = BTreeMap::new();
     for &cable in &lost {
-        for switch in missing_switches(topology, cable) {
+        for switch in missing_switches(subnet, cable) {
             by_switch.entry(switch).or_default().push(cable);
         }
     }
-    let parts = std::iter::from_fn(|| take_part(topology, &mut by_switch));
-    let mut findings = Vec::from_iter(parts.filter_map(|cables| of_switches(topology, &cables)));
-    let others = lost.into_iter().filter(|cable| missing_switches(topology, cable).next().is_none());
+    let parts = std::iter::from_fn(|| take_part(subnet, &mut by_switch));
+    let mut findings = Vec::from_iter(parts.filter_map(|cables| of_switches(subnet, &cables)));
+    let others = lost.into_iter().filter(|cable| missing_switches(subnet, cable).next().is_none());
     findings.extend(others.map(|cable| {
         let [one, other] = cable.link.ends.clone().map(|end| end.name);
         let since = cable.since_text();
@@ -72,26 +74,25 @@ pub fn of_own_port(cabling: &Cabling, own: Option<PortKey>, fault: PortFault) ->
 }
 
 /// Removes and returns the cables of one group of missing switches that were connected to each other.
-fn take_part<'a>(
-    topology: &Topology,
-    by_switch: &mut BTreeMap<Guid, Vec<&'a LostCable>>,
-) -> Option<Vec<&'a LostCable>> {
+fn take_part<'a>(subnet: &Snapshot, by_switch: &mut BTreeMap<Guid, Vec<&'a LostCable>>) -> Option<Vec<&'a LostCable>> {
     let mut cables = by_switch.pop_first()?.1;
     let mut followed = 0;
     while let Some(&cable) = cables.get(followed) {
-        cables.extend(missing_switches(topology, cable).filter_map(|switch| by_switch.remove(&switch)).flatten());
+        cables.extend(missing_switches(subnet, cable).filter_map(|switch| by_switch.remove(&switch)).flatten());
         followed += 1;
     }
     Some(cables)
 }
 
 /// One finding for a group of missing switches. `None` if only failed links lead to the group.
-fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
-    let outer = Vec::from_iter(cables.iter().filter(|it| it.link.ends.iter().any(|end| port(topology, end).is_some())));
+fn of_switches(subnet: &Snapshot, cables: &[&LostCable]) -> Option<Finding> {
+    let topology = &subnet.topology;
+    let is_outside = |end: &End| port(topology, end).is_some() || is_drained_switch(subnet, end.name.node_guid.0);
+    let outer = Vec::from_iter(cables.iter().filter(|it| it.link.ends.iter().any(is_outside)));
     let last = outer.iter().max_by_key(|cable| cable.since)?;
     let gone = |is_switch: bool| {
         let ends = cables.iter().flat_map(|cable| &cable.link.ends);
-        let ends = ends.filter(|end| end.is_switch == is_switch && topology.find(end.name.node_guid.0).is_none());
+        let ends = ends.filter(|end| end.is_switch == is_switch && !is_outside(end));
         Vec::from_iter(
             BTreeMap::from_iter(ends.map(|end| (natural_key(&end.name.node), short_name(&end.name.node))))
                 .into_values(),
@@ -110,7 +111,6 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
     Some(FindingKind::MissingNode.critical(message, ports))
 }
 
-/// A drained switch or cable is expected to go away, so its absence is no fault.
 fn is_drained(subnet: &Snapshot, cable: &LostCable) -> bool {
     let mut drained = subnet.excluded_links.drains.values().flat_map(Drain::ends).map(|end| end.key);
     drained.any(|PortKey { guid: switch, number: port }| {
@@ -121,9 +121,14 @@ fn is_drained(subnet: &Snapshot, cable: &LostCable) -> bool {
     })
 }
 
-fn missing_switches(topology: &Topology, cable: &LostCable) -> impl Iterator<Item = Guid> {
+fn is_drained_switch(subnet: &Snapshot, guid: Guid) -> bool {
+    subnet.excluded_links.drains.contains_key(&PortKey { guid, number: PortNum::MANAGEMENT })
+}
+
+/// A drained switch is expected to go away, and does not count.
+fn missing_switches(subnet: &Snapshot, cable: &LostCable) -> impl Iterator<Item = Guid> {
     let switches = cable.link.ends.iter().filter(|end| end.is_switch).map(|end| end.name.node_guid.0);
-    switches.filter(|&switch| topology.find(switch).is_none())
+    switches.filter(|&switch| subnet.topology.find(switch).is_none() && !is_drained_switch(subnet, switch))
 }
 
 fn port(topology: &Topology, End { name, .. }: &End) -> Option<PortRef> {
