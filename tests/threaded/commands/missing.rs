@@ -145,3 +145,32 @@ fn only_its_own_drain_excuses_a_missing_switch() {
         assert!(findings[0].contains("with 2 HCAs and 2 outer cables"), "{findings:?}");
     }
 }
+
+#[test]
+fn a_master_that_never_saw_the_whole_fabric_does_not_make_an_older_sm_forget() {
+    let fabric = ThreadedFabric::in_real_time();
+    let [leaf, early, late] = ["S3", "H2", "H3"].map(|name| fabric.node(name));
+    let older = fabric.start_apart("H0", &[]);
+    older.log.wait_for_line("SUBNET UP", 1);
+    fabric.with(|sim| sim.power_off(leaf));
+    older.log.wait_for_line("Event switch_down", 1);
+    drop(older);
+    fabric.with(|sim| sim.power_off(early));
+
+    let newer = fabric.start_apart("H5", &["-p", "9"]);
+    newer.wait_for_check(0, &[]);
+    let older = fabric.start_apart("H0", &[]);
+    wait_until_warm(&newer, &older);
+    fabric.with(|sim| sim.power_off(late));
+    newer.wait_for_check(1, &["missing_node: H3 is missing, with its cable to S1:2"]);
+    older.wait_until("the replica", || older.check(&[]).1.len() == 3);
+    newer.weft(&["forget", "H3"]).success();
+    newer.weft(&["handover"]).success();
+    let findings = [
+        "missing_node: Switch S3 is missing, with 2 HCAs and 2 outer cables such as S3:3 <-> S4:4",
+        "missing_node: H2 is missing, with its cable to S1:1",
+    ];
+    for daemon in [&older, &newer] {
+        daemon.wait_for_check(2, &findings);
+    }
+}

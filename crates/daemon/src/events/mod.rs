@@ -218,7 +218,7 @@ impl Events {
                     detection.detector.compare(*subnet, time)
                 }
                 Input::Replicated(subnet, lost) => {
-                    detection.detector.follow_master(*subnet, lost);
+                    detection.detector.follow_master(*subnet, lost, Timestamp::now());
                     Vec::new()
                 }
                 Input::NewRole => detection.detector.note_new_role(),

@@ -27,35 +27,42 @@ impl LostCable {
     }
 }
 
-/// Each lost cable is stored under its ports in both orders. Cloning is cheap.
+/// Cloning is cheap.
 #[derive(Clone, Debug, Default)]
-pub struct LostCables(Arc<BTreeMap<[PortKey; 2], Arc<LostCable>>>);
+pub struct LostCables {
+    /// Each is stored under its ports in both orders.
+    cables: Arc<BTreeMap<[PortKey; 2], Arc<LostCable>>>,
+    /// When this SM, or the first that it has learnt from, first saw the subnet.
+    pub(super) known_since: Option<Timestamp>,
+}
 
 /// The difference between two sets of lost cables.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LostCableChanges {
     pub removed: Vec<Arc<LostCable>>,
     pub added: Vec<Arc<LostCable>>,
+    /// Set if it has changed.
+    pub known_since: Option<Timestamp>,
 }
 
 impl LostCableChanges {
     pub fn is_empty(&self) -> bool {
-        self.removed.is_empty() && self.added.is_empty()
+        self.removed.is_empty() && self.added.is_empty() && self.known_since.is_none()
     }
 }
 
 impl LostCables {
     pub(super) fn add(&mut self, cable: Arc<LostCable>) {
         let [one, other] = cable.link.ports();
-        if self.0.len() < 2 * MOST_LOST {
-            Arc::make_mut(&mut self.0).extend([([one, other], cable.clone()), ([other, one], cable)]);
+        if self.cables.len() < 2 * MOST_LOST {
+            Arc::make_mut(&mut self.cables).extend([([one, other], cable.clone()), ([other, one], cable)]);
         }
     }
 
     pub(super) fn remove(&mut self, link: &Link) -> Option<Arc<LostCable>> {
         let [one, other] = link.ports();
-        self.0.get(&[one, other])?;
-        let cables = Arc::make_mut(&mut self.0);
+        self.cables.get(&[one, other])?;
+        let cables = Arc::make_mut(&mut self.cables);
         cables.remove(&[other, one]).or(cables.remove(&[one, other]))
     }
 
@@ -66,7 +73,7 @@ impl LostCables {
         for cable in &forgotten {
             self.remove(&cable.link);
         }
-        let mut reached = BTreeSet::from_iter(self.0.keys().map(|[near, _]| near.guid));
+        let mut reached = BTreeSet::from_iter(self.cables.keys().map(|[near, _]| near.guid));
         reached.retain(|&guid| present.find(guid).is_some());
         let mut unvisited = Vec::from_iter(reached.iter().copied());
         while let Some(node) = unvisited.pop() {
@@ -81,18 +88,20 @@ impl LostCables {
 
     /// What [`Self::apply`] needs to make this equal to `later`.
     pub fn changes_to(&self, later: &Self) -> LostCableChanges {
-        if Arc::ptr_eq(&self.0, &later.0) {
-            return LostCableChanges::default();
+        let known_since = later.known_since.filter(|_| self.known_since != later.known_since);
+        if Arc::ptr_eq(&self.cables, &later.cables) {
+            return LostCableChanges { known_since, ..LostCableChanges::default() };
         }
         let only_in = |one: &Self, other: &Self| {
             let mut cables = one.all();
-            cables.retain(|cable| other.0.get(&cable.link.ports()).is_none_or(|it| !Arc::ptr_eq(it, cable)));
+            cables.retain(|cable| other.cables.get(&cable.link.ports()).is_none_or(|it| !Arc::ptr_eq(it, cable)));
             cables
         };
-        LostCableChanges { removed: only_in(self, later), added: only_in(later, self) }
+        LostCableChanges { removed: only_in(self, later), added: only_in(later, self), known_since }
     }
 
-    pub fn apply(&mut self, LostCableChanges { removed, added }: LostCableChanges) {
+    pub fn apply(&mut self, LostCableChanges { removed, added, known_since }: LostCableChanges) {
+        self.known_since = known_since.or(self.known_since);
         for cable in removed {
             self.remove(&cable.link);
         }
@@ -112,12 +121,12 @@ impl LostCables {
     }
 
     pub fn all(&self) -> Vec<Arc<LostCable>> {
-        self.0.iter().filter(|&(&ports, lost)| ports == lost.link.ports()).map(|(_, it)| it.clone()).collect()
+        self.cables.iter().filter(|&(&ports, lost)| ports == lost.link.ports()).map(|(_, it)| it.clone()).collect()
     }
 
     fn between(&self, first: PortKey, last: PortKey) -> impl Iterator<Item = (&Arc<LostCable>, &End)> {
         let lowest = PortKey { guid: Guid(0), number: PortNum(0) };
-        let cables = self.0.range([first, lowest]..).take_while(move |([near, _], _)| *near <= last);
+        let cables = self.cables.range([first, lowest]..).take_while(move |([near, _], _)| *near <= last);
         cables.map(|(&[near, _], cable)| (cable, &cable.link.ends[usize::from(near == cable.link.ports()[0])]))
     }
 }

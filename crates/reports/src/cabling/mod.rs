@@ -15,7 +15,7 @@ use difference::Unshared;
 pub use difference::{End, Link};
 use jiff::Timestamp;
 pub use lost::{LostCable, LostCableChanges, LostCables};
-pub use records::{CableRecord, HEADING};
+pub use records::{HEADING, Record};
 pub use replacement::Replacement;
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, LinkRate};
@@ -68,8 +68,19 @@ impl Cabling {
         self.topology.unshared_nodes(&other.topology).next().is_none() && self.lost.changes_to(&other.lost).is_empty()
     }
 
-    /// Takes another SM's knowledge in place of this.
-    pub fn adopt(&mut self, topology: &Topology, lost: LostCables) {
+    /// Takes the master's knowledge, which was `former` at the last call, in place of this.
+    ///
+    /// A master that first saw the subnet later than this SM cannot know what went before. Only its changes count then.
+    pub fn follow_master(&mut self, topology: &Topology, former: &LostCables, lost: &LostCables, now: Timestamp) {
+        if self.lost.known_since.is_none_or(|own| lost.known_since.is_some_and(|masters| masters <= own)) {
+            return self.adopt(topology, lost.clone());
+        }
+        self.follow(topology, now);
+        let former = if former.known_since == lost.known_since { former.clone() } else { LostCables::default() };
+        self.lost.apply(LostCableChanges { known_since: None, ..former.changes_to(lost) });
+    }
+
+    fn adopt(&mut self, topology: &Topology, lost: LostCables) {
         if topology.unshared_nodes(&self.topology).next().is_some() {
             Arc::make_mut(&mut self.name_counts).follow(&self.topology, topology);
         }
@@ -80,6 +91,7 @@ impl Cabling {
     /// Moves on to `topology`. The first topology is no change.
     pub fn follow(&mut self, topology: &Topology, now: Timestamp) -> CablingChange {
         let earlier = self.topology.clone();
+        self.lost.known_since.get_or_insert(now);
         if earlier.node_count() == 0 {
             self.adopt(topology, self.lost.clone());
             return CablingChange::default();
@@ -112,7 +124,7 @@ impl Cabling {
 
     /// Forgets the missing cables of the node or port that `name` names, or else all. Returns them.
     pub fn forget(&mut self, name: Option<&str>) -> Result<Vec<Arc<LostCable>>, NameError> {
-        let Some(name) = name else { return Ok(std::mem::take(&mut self.lost).all()) };
+        let Some(name) = name else { return Ok(self.lost.forget(&self.topology, |_| true)) };
         let whole = self.whole();
         let names = Names::new(&whole);
         let named = names.find(name)?;

@@ -15,6 +15,13 @@ pub const HEADING: &str = "weftsm-cabling 1";
 const UNKNOWN_RATE: LinkRate = LinkRate { width: LinkWidth::Other(0), speed: LinkSpeed::Sdr };
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Record {
+    Cable(CableRecord),
+    Start { known_since: Timestamp },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct CableRecord {
     state: CableState,
     ends: [End; 2],
@@ -40,13 +47,18 @@ impl CableRecord {
 }
 
 impl Cabling {
-    pub fn from_records(records: impl IntoIterator<Item = CableRecord>) -> Self {
+    pub fn from_records(records: impl IntoIterator<Item = Record>) -> Self {
         let mut cables = BTreeMap::new();
-        for CableRecord { state, ends, rate } in records {
-            let link = Link { ends, rate: rate.parse().unwrap_or(UNKNOWN_RATE) };
-            cables.insert(link.ports(), (state, link));
-        }
         let mut lost = LostCables::default();
+        for record in records {
+            match record {
+                Record::Cable(CableRecord { state, ends, rate }) => {
+                    let link = Link { ends, rate: rate.parse().unwrap_or(UNKNOWN_RATE) };
+                    cables.insert(link.ports(), (state, link));
+                }
+                Record::Start { known_since } => lost.known_since = Some(known_since),
+            }
+        }
         let mut present = Vec::new();
         for (state, link) in cables.into_values() {
             match state {
@@ -61,16 +73,16 @@ impl Cabling {
     }
 
     /// One record for each cable.
-    pub fn records(&self) -> impl Iterator<Item = CableRecord> {
+    pub fn records(&self) -> impl Iterator<Item = Record> {
         let names = self.names();
         let cables =
             self.topology.links().filter_map(|(port, _)| ends(&self.topology, port).filter(|it| it[0] == port));
         let present = cables.map(move |ends| CableRecord::new(CableState::Up, Link::new(&names, ends)));
-        present.chain(self.lost.all().into_iter().map(CableRecord::of_lost))
+        with_start(self.lost.known_since, present.chain(self.lost.all().into_iter().map(CableRecord::of_lost)))
     }
 
     /// One record for each cable that differs from `earlier`.
-    pub fn records_since(&self, earlier: &Self) -> Vec<CableRecord> {
+    pub fn records_since(&self, earlier: &Self) -> Vec<Record> {
         let links_of = |one: &Self, other: &Self| {
             let names = one.names();
             let unshared = Unshared::of(&one.topology, &other.topology);
@@ -87,6 +99,10 @@ impl Cabling {
             .chain(lost.added.into_iter().map(CableRecord::of_lost))
             .chain(new.into_values().map(|link| CableRecord::new(CableState::Up, link)));
         let by_ports = records.map(|record| (record.ends.each_ref().map(|end| end.name.key()), record));
-        BTreeMap::from_iter(by_ports).into_values().collect()
+        with_start(lost.known_since, BTreeMap::from_iter(by_ports).into_values()).collect()
     }
+}
+
+fn with_start(start: Option<Timestamp>, cables: impl Iterator<Item = CableRecord>) -> impl Iterator<Item = Record> {
+    start.map(|known_since| Record::Start { known_since }).into_iter().chain(cables.map(Record::Cable))
 }

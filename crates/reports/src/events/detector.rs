@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use weft_api::event::{Cable, Event, EventKind};
 use weft_api::names::NodeName;
 use weft_fabric::{Lfts, PortKey, PortRef, Topology};
@@ -44,6 +45,8 @@ pub struct EventDetector {
     pub cabling: Cabling,
     /// Kept between terms, so that the next term reports what has changed.
     last: Subnet,
+    /// As of the last replica.
+    masters_lost: LostCables,
     silent: SilentNodes,
     /// Whether the subnet has been up since the role last changed.
     is_up: bool,
@@ -58,6 +61,7 @@ impl EventDetector {
         Self {
             cabling,
             last: Subnet::default(),
+            masters_lost: LostCables::default(),
             silent: SilentNodes::default(),
             is_up: false,
             down: Incident::new(Direction::Down),
@@ -80,8 +84,9 @@ impl EventDetector {
     }
 
     /// Takes another master's subnet as the one to compare with, so that a takeover reports what has changed since.
-    pub fn follow_master(&mut self, subnet: Subnet, lost: LostCables) {
-        self.cabling.adopt(&subnet.topology, lost);
+    pub fn follow_master(&mut self, subnet: Subnet, lost: LostCables, now: Timestamp) {
+        self.cabling.follow_master(&subnet.topology, &self.masters_lost, &lost, now);
+        self.masters_lost = lost;
         // The master reports its silent nodes itself.
         self.silent.compare(&self.cabling.names(), &subnet);
         self.last = subnet;
