@@ -21,6 +21,8 @@ const FEWEST_ERRORS: u64 = 5;
 const MOST_RECOVERIES: u64 = 2;
 /// A host's link goes down a few times in each boot.
 const MOST_LINK_DOWNS: u64 = 10;
+/// In this many readings of an hour, a link that has been down may have been rebooted or plugged in.
+const MOST_EXCUSED_READINGS: usize = 2;
 /// SwitchX, Switch-IB and Switch-IB 2 count a tick of PortXmitWait for 32 bytes on each lane. Quantum switches count one
 /// for 8 bytes on the port, which is assumed for all other devices.
 const DEVICES_WITH_LONG_TICKS: [u16; 3] = [0xc738, 0xcb20, 0xcf08];
@@ -47,6 +49,8 @@ pub struct Excess {
 pub struct PortHealth {
     /// The oldest first.
     rises: VecDeque<(Moment, Counter, u64)>,
+    /// The readings whose errors did not count.
+    excused: Vec<Moment>,
     pub excesses: Vec<Excess>,
 }
 
@@ -79,10 +83,11 @@ impl PortHealth {
         self.excesses.iter().any(|excess| excess.symptom() == symptom)
     }
 
-    /// A link that goes down causes errors and discards, and may have been repaired. So only its downs count then.
+    /// A link that goes down causes errors and discards. So only its downs count then, unless that happens often.
     fn add(&mut self, record: &PortRecord, has_been_down: bool) {
-        let counts = |counter| is_judged(counter) && (!has_been_down || counter == Counter::LinkDownedCounter);
-        self.rises.retain(|&(_, counter, _)| counts(counter));
+        let is_excused = has_been_down && self.excused.len() < MOST_EXCUSED_READINGS;
+        self.excused.extend(is_excused.then_some(record.read_at));
+        let counts = |counter| is_judged(counter) && (!is_excused || counter == Counter::LinkDownedCounter);
         // After a long pause, only the last hour's share of a rise counts.
         let share = (WINDOW.as_secs_f64() / record.interval.as_secs_f64()).min(1.0);
         for (counter, total) in record.risen(counts) {
@@ -128,9 +133,11 @@ impl CounterReport {
             let mut health = earlier.get(&key).map(|it| PortHealth::clone(it)).unwrap_or_default();
             let record = self.current_record(key);
             let is_linked = topology.peer(port).is_some();
-            if let Some(record) = record {
+            health.excused.retain(|&time| self.ended_at - time < WINDOW);
+            // A link that stays down uses up no excuse, and its errors belong to no link.
+            if let Some(record) = record.filter(|_| is_linked) {
                 let mut ends = [Some(key), key.peer(topology)].into_iter().filter_map(|end| self.current_record(end?));
-                health.add(record, !is_linked || ends.any(|end| end.counters[Counter::LinkDownedCounter].rise > 0));
+                health.add(record, ends.any(|end| end.counters[Counter::LinkDownedCounter].rise > 0));
             }
             health.rises.retain(|&(time, ..)| self.ended_at - time < WINDOW);
             let wait_percent = record.filter(|_| is_linked).and_then(|record| record.wait_percent(topology, port));

@@ -70,15 +70,13 @@ fn a_fault_ends_only_at_half_of_its_limit() {
 }
 
 #[test]
-fn the_errors_of_a_link_that_is_plugged_in_again_no_longer_count() {
+fn a_link_that_goes_down_keeps_its_errors_and_is_excused_new_ones_twice_an_hour() {
     let mut world = PerfMgrWorld::after_first_reading("");
-    assert_eq!(world.read_after(SymbolErrorCounter, 600).0.len(), 1);
-    world.with_port("S1", 2, |fabric, port| {
-        fabric.unplug(port);
-        fabric.plug(port);
-    });
-    assert_eq!(world.read_after(SymbolErrorCounter, 900), (vec![], vec![]));
-    assert_eq!(world.read_after(SymbolErrorCounter, 900).1, [Symptom::LinkErrors]);
+    assert_eq!(world.read_after(SymbolErrorCounter, 600).0, [(SymbolErrorCounter, 600, 72)]);
+    for counted in [600, 600, 1500] {
+        world.add_events("H5", 1, LinkDownedCounter, 1);
+        assert_eq!(world.read_after(SymbolErrorCounter, 900).0, [(SymbolErrorCounter, counted, 72)]);
+    }
 }
 
 #[test]
