@@ -39,7 +39,7 @@ struct TargetArguments {
 
 #[derive(clap::Args)]
 struct DisruptingArguments {
-    /// Go on even if packets are lost while the routes move
+    /// Go on even if packets are lost while the routes move, or if a standby is cut off
     #[arg(long)]
     force: bool,
     #[command(flatten)]

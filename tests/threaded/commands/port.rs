@@ -99,6 +99,7 @@ fn the_sm_is_never_cut_off() {
 fn a_successor_keeps_the_port_disabled() {
     let (fabric, master, standby) = pair("");
     wait_until_warm(&master, &standby);
+    assert!(master.refusal(&["port", "disable", "H5"]).contains("leads to another SM"));
     assert_eq!(master.json(&["port", "disable", "H3"])["standbys"][0]["has_change"], true);
     drop(master);
     standby.log.wait_for_line("SUBNET UP", 1);
@@ -136,4 +137,22 @@ fn every_order_logs_its_user() {
         daemon.log.wait_for_line(&from_user, count);
         assert_eq!(daemon.log.count(&from_user), count, "{order}");
     }
+}
+
+#[test]
+fn an_order_waits_for_a_missing_switch_and_can_end_once_that_is_replaced() {
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
+    daemon.weft(&["port", "disable", "S1:2"]).success();
+    let leaf = fabric.node("S1");
+    fabric.with(|sim| sim.power_off(leaf));
+    daemon.weft(&["sweep"]).success();
+    assert!(daemon.refusal(&["port", "enable", "S1:2"]).contains("its switch is missing"));
+
+    fabric.with(|sim| sim.replace(leaf));
+    daemon.wait_for_check(0, &[]);
+    let message = "The port S1:2 is to stay disabled, but that switch is absent";
+    assert_eq!(daemon.json(&["status"])["degraded"][0]["message"], message);
+    daemon.weft(&["port", "reset", "S1:1"]).success();
+    assert_eq!(daemon.json(&["port", "enable", "S1:2"])["changed"], true);
+    daemon.wait_until_healthy();
 }

@@ -10,7 +10,7 @@ use crate::protocol::Request;
 pub struct PortRequest {
     pub action: PortAction,
     pub name: String,
-    /// Whether to go on even if packets are lost while the routes move.
+    /// Whether to go on even if packets are lost while the routes move, or if a standby is cut off.
     #[serde(default)]
     pub force: bool,
 }

@@ -173,9 +173,16 @@ impl List {
         };
         for drain in subnet.excluded_links.drains.values() {
             let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.key.number)).collect();
-            let (kind, what) =
-                if drain.is_switch_drain() { ("switch", node(drain.port)) } else { ("cable", ends.join(" <-> ")) };
-            let state = if drain.is_disabled { "disabled" } else { "drained" };
+            let (kind, what) = match &ends[..] {
+                _ if drain.is_switch_drain() => ("switch", node(drain.port)),
+                [only] if drain.is_disabled => ("port", only.clone()),
+                _ => ("cable", ends.join(" <-> ")),
+            };
+            let state = match name(drain.port.key) {
+                _ if !drain.is_disabled => "drained",
+                Some(_) => "disabled",
+                None => "to stay disabled, but that switch is absent",
+            };
             self.add(DegradationKind::Drained, format!("The {kind} {what} is {state}"));
         }
     }

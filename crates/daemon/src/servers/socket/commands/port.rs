@@ -3,7 +3,7 @@
 use weft_api::commands::port::{PortAction, PortOutcome, PortRequest};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::{PortKey, PortRef};
-use weft_mad::PortNum;
+use weft_mad::{CapabilityMask, PortNum};
 use weft_reports::check::is_disabled;
 use weft_reports::listings::drains::with_absent_switches;
 use weft_reports::naming::{Named, Names};
@@ -20,10 +20,26 @@ impl Command for PortRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.managed_subnet()?;
         let view = caller.view()?;
-        let topology = with_absent_switches(view.events.cabling_of(&subnet).whole(), &subnet.excluded_links);
+        let whole = view.events.cabling_of(&subnet).whole();
+        let topology = with_absent_switches(whole.clone(), &subnet.excluded_links);
         let names = Names::new(&topology);
-        let port = switch_port(&names, &subnet, &self.name)?;
+        let port = switch_port(&names, &subnet, &self)?;
         let name = names.port(port);
+        // An order for a switch that is replaced or forgotten can end. A missing switch may still have the port down.
+        if subnet.topology.get(port.node).is_none() && whole.get(port.node).is_some() {
+            return Err(
+                RefusalKind::Refused.because(format_args!("the SM cannot reach {name}, since its switch is missing"))
+            );
+        }
+        let far = find_switch_port(&subnet.topology, name.key()).and_then(|port| subnet.topology.peer(port));
+        let has_standby = far.is_some_and(|far| {
+            far != subnet.sm_port && topology.port(far).info.capabilities().contains(CapabilityMask::IS_SM)
+        });
+        if has_standby && self.action == PortAction::Disable && !self.force {
+            return Err(
+                RefusalKind::Refused.because(format_args!("{name} leads to another SM; `--force` cuts that off"))
+            );
+        }
         let verb = match self.action {
             PortAction::Disable => "disable",
             PortAction::Enable => "enable",
@@ -86,21 +102,34 @@ fn is_disabled_now(order: &DrainOrder<'_>) -> Result<Option<bool>, Refusal> {
 }
 
 /// The switch port that `name` stands for: the far end if that is disabled, or if the named end is an HCA's.
-fn switch_port(names: &Names<'_>, subnet: &Snapshot, name: &str) -> Result<PortRef, Refusal> {
+fn switch_port(names: &Names<'_>, subnet: &Snapshot, request: &PortRequest) -> Result<PortRef, Refusal> {
+    let PortRequest { name, action, .. } = request;
     let topology = names.topology;
     let is_on_switch = |port: &PortRef| topology.node(port.node).is_switch();
-    let named = match names.find_one(name)? {
+    let is_down = |port: &PortRef| {
+        let key = PortKey::of(topology, *port);
+        subnet.excluded_links.drains.get(&key).is_some_and(|drain| drain.is_disabled)
+            || find_switch_port(&subnet.topology, key).is_some_and(|port| is_disabled(&subnet.topology, port))
+    };
+    // A switch that is replaced keeps its name while it has an order. Only the end of that order can mean the old one.
+    let rank = |named: &Named| {
+        let has_order = *action == PortAction::Enable && matches!(named, Named::Port(port) if is_down(port));
+        (has_order, subnet.topology.get(named.node()).is_some())
+    };
+    let mut best = names.find(name)?;
+    let top = best.iter().map(rank).max();
+    best.retain(|named| Some(rank(named)) == top);
+    let named = match best[..] {
+        [only] if topology.node(only.node()).is_switch() => only,
+        _ => names.find_one(name)?,
+    };
+    let named = match named {
         Named::Port(port) if port.number != PortNum::MANAGEMENT => port,
         named if topology.node(named.node()).is_switch() => {
             let switch = names.node(named.node());
             return Err(RefusalKind::BadName.because(format_args!("name one of the switch's ports, as in {switch}:1")));
         }
         _ => names.find_end_port(name)?,
-    };
-    let is_down = |port: &PortRef| {
-        let key = PortKey::of(topology, *port);
-        subnet.excluded_links.drains.get(&key).is_some_and(|drain| drain.is_disabled)
-            || find_switch_port(&subnet.topology, key).is_some_and(|port| is_disabled(&subnet.topology, port))
     };
     let mut ends = [named].into_iter().chain(topology.peer(named)).filter(is_on_switch);
     let port = ends.clone().find(is_down).or(ends.next());
