@@ -84,6 +84,14 @@ fn a_job_and_a_path_show_the_faults_on_their_links_and_no_others() {
     daemon.weft(&["sweep"]).success();
     let broken = daemon.weft(&["path", "dgx01", "dgx05"]);
     assert!(broken.status.code() == Some(3) && broken.stdout.matches("No path: ").count() == 1, "{broken:?}");
+
+    let free_port = fabric.port("leaf3", 6);
+    fabric.with(|sim| {
+        sim.replace(hca.node);
+        sim.connect(hca, free_port);
+    });
+    daemon.weft(&["sweep"]).success();
+    assert_eq!(daemon.weft(&["path", "dgx01", "dgx05"]).success().matches("\nLID ").count(), 2);
 }
 
 #[test]

@@ -94,3 +94,12 @@ fn of_several_daemons_on_a_host_status_shows_all_and_the_master_answers() {
     standby.weft(&["drain", "S4"]).success();
     assert_eq!([&master, &standby].map(|it| it.log.count("): drain S4")), [1, 0]);
 }
+
+#[test]
+fn a_standbys_check_says_that_it_lacks_the_counters() {
+    let (_fabric, master, standby) = pair("perfmgr TRUE\n");
+    wait_until_warm(&master, &standby);
+    standby.wait_until("the caveat", || {
+        standby.weft(&["check"]).stdout.contains("only the master knows the links' errors")
+    });
+}

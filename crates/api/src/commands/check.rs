@@ -18,6 +18,8 @@ pub struct CheckResult {
     pub links: usize,
     pub findings: Vec<Finding>,
     pub topology: Option<String>,
+    /// The SM runs with `perfmgr`, but is a standby.
+    pub lacks_counters: bool,
 }
 
 impl Request for CheckRequest {

@@ -60,7 +60,7 @@ pub(crate) fn run(arguments: CheckArguments) -> Result<(), Failure> {
 
 fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Result<Report, Failure> {
     let expected = expect.as_deref().map(read_topology).transpose()?;
-    let CheckResult { nodes, links, mut findings, topology } =
+    let CheckResult { nodes, links, mut findings, topology, lacks_counters } =
         connection.ask(&CheckRequest { wants_topology: expect.is_some() })?;
     if let Some(((expected, _), found)) = expected.zip(topology) {
         // With `--expect`, the file decides what is missing, not the daemon's memory.
@@ -75,7 +75,8 @@ fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Re
         (0, warnings) => (Verdict::Warning, counted(warnings, "warning")),
         _ => (Verdict::Critical, format!("{critical} critical of {}", counted(findings.len(), "finding"))),
     };
-    let summary = format!("{counts} among {} and {}", counted(nodes, "node"), counted(links, "link"));
+    let caveat = if lacks_counters { "; only the master knows the links' errors" } else { "" };
+    let summary = format!("{counts} among {} and {}{caveat}", counted(nodes, "node"), counted(links, "link"));
     Ok(Report { status, summary, findings })
 }
 

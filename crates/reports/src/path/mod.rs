@@ -49,7 +49,7 @@ pub fn find(
         let message = format!("{} is missing{}", names.port(port), details.unwrap_or_default());
         Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(message)))
     };
-    for [from, to] in rail_pairs(&names, [&request.from, &request.to]) {
+    for [from, to] in rail_pairs(&names, &subnet.topology, [&request.from, &request.to]) {
         let path = trace(&locator, [examine(from)?, examine(to)?], pkey, counters)?;
         rails.push(RailPath { from: names.port(from), to: names.port(to), path });
     }

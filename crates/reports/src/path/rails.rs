@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weft_fabric::PortRef;
+use weft_fabric::{PortRef, Topology};
 use weft_text::natural_key;
 
 use crate::naming::hosts::rail_of;
@@ -13,8 +13,10 @@ const MAX_PORTS: usize = 32;
 
 /// Each port is paired with the other host's on the same rail. Ports without one are paired in order, and with the
 /// other host's first port if those run out. Empty unless both names are known, and one is of a host with several ports.
-pub(super) fn rail_pairs(names: &Names<'_>, texts: [&str; 2]) -> Vec<[PortRef; 2]> {
-    let [Some(sources), Some(destinations)] = texts.map(|text| ports_of(names, text)) else { return Vec::new() };
+pub(super) fn rail_pairs(names: &Names<'_>, present: &Topology, texts: [&str; 2]) -> Vec<[PortRef; 2]> {
+    let [Some(sources), Some(destinations)] = texts.map(|text| ports_of(names, present, text)) else {
+        return Vec::new();
+    };
     if sources.len().max(destinations.len()) == 1 {
         return Vec::new();
     }
@@ -33,7 +35,7 @@ pub(super) fn rail_pairs(names: &Names<'_>, texts: [&str; 2]) -> Vec<[PortRef; 2
 }
 
 /// The cabled end ports that the text names, sorted by rail. `None` unless they can be those of one host.
-fn ports_of(names: &Names<'_>, text: &str) -> Option<Vec<PortRef>> {
+fn ports_of(names: &Names<'_>, present: &Topology, text: &str) -> Option<Vec<PortRef>> {
     let topology = names.topology;
     let mut ports = Vec::new();
     for named in names.find(text).ok()? {
@@ -42,6 +44,10 @@ fn ports_of(names: &Names<'_>, text: &str) -> Option<Vec<PortRef>> {
             Named::Port(port) => ports.push(topology.end_port_of(port)),
         }
     }
+    // A missing HCA does not count if another has taken over its rail.
+    let is_present = |port: &PortRef| present.get(port.node).is_some();
+    let served = BTreeSet::from_iter(ports.iter().filter(|port| is_present(port)).map(|&port| rail_of(topology, port)));
+    ports.retain(|port| is_present(port) || !served.contains(&rail_of(topology, *port)));
     ports.sort_by_cached_key(|&port| natural_key(&rail_of(topology, port)));
     let rails = BTreeSet::from_iter(ports.iter().map(|&port| rail_of(topology, port)));
     let has_switch = ports.iter().any(|port| topology.node(port.node).is_switch());

@@ -137,7 +137,13 @@ impl Command for CheckRequest {
         let view = caller.view()?;
         let subnet = match (caller.subnet(), view.own_port_finding()) {
             (Err(_), Some(finding)) => {
-                return Ok(CheckResult { nodes: 1, links: 0, findings: vec![finding], topology: None });
+                return Ok(CheckResult {
+                    nodes: 1,
+                    links: 0,
+                    findings: vec![finding],
+                    topology: None,
+                    lacks_counters: false,
+                });
             }
             (subnet, _) => subnet?,
         };
@@ -147,6 +153,7 @@ impl Command for CheckRequest {
             links: topology.links().count() / 2,
             findings: findings(caller, &subnet)?,
             topology: self.wants_topology.then(|| ibnetdiscover::write(topology)),
+            lacks_counters: view.counters.is_some() && view.observer.snapshot().is_none(),
         })
     }
 }
