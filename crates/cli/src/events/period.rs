@@ -2,13 +2,14 @@
 
 use std::str::FromStr;
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::{Span, Timestamp, ToSpan, Zoned};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum TimeArgument {
     Exact(Timestamp),
     Local(DateTime),
+    Day(Date),
     /// A time of day, on a day that the other arguments decide.
     OfDay(Time),
     DaysAgo(i8, Time),
@@ -25,11 +26,16 @@ impl FromStr for TimeArgument {
             let rest = text.strip_prefix(word)?.trim();
             Some(Self::DaysAgo(days, if rest.is_empty() { Time::midnight() } else { of_day(rest)? }))
         });
+        let with_short_hour = || {
+            let (date, time) = text.split_once(' ')?;
+            Some(date.parse::<Date>().ok()?.to_datetime(of_day(time.trim())?))
+        };
         let parsed = on_named_day
             .or((text == "now").then(|| Self::Ago(Span::new())))
             .or(of_day(&text).map(Self::OfDay))
             .or(text.parse().ok().map(Self::Exact))
-            .or(text.parse().ok().map(Self::Local))
+            .or(Date::strptime("%F", &text).ok().map(Self::Day))
+            .or(text.parse().ok().or_else(with_short_hour).map(Self::Local))
             // A duration may be written as 25:00:00 too, but here that is a mistyped time of day.
             .or(text.parse().ok().filter(|_| !text.contains(':')).map(|span: Span| Self::Ago(span.abs())));
         parsed
@@ -43,6 +49,7 @@ impl TimeArgument {
         match self {
             Self::Exact(time) => Ok(time.to_zoned(now.time_zone().clone())),
             Self::Local(time) => time.to_zoned(now.time_zone().clone()),
+            Self::Day(date) => date.to_zoned(now.time_zone().clone()),
             Self::OfDay(time) => Self::DaysAgo((time > now.time()).into(), time).resolve(now),
             Self::DaysAgo(days, time) => {
                 Self::Local(now.date().checked_sub(days.days())?.to_datetime(time)).resolve(now)
@@ -52,7 +59,8 @@ impl TimeArgument {
     }
 }
 
-/// Returns the first and the last instant. A time of day in `until` is the first such time from `since` on.
+/// Returns the first and the last instant. A time of day in `until` is the first such time from `since` on, and a
+/// date includes its whole day.
 pub(super) fn resolve(
     since: Option<TimeArgument>,
     until: Option<TimeArgument>,
@@ -64,6 +72,7 @@ pub(super) fn resolve(
         (TimeArgument::OfDay(time), Some(since)) => {
             TimeArgument::DaysAgo(-i8::from(time < since.time()), time).resolve(since)
         }
+        (TimeArgument::Day(date), _) => TimeArgument::Local(date.to_datetime(Time::MAX)).resolve(now),
         _ => until.resolve(now),
     });
     let until = until.transpose().map_err(out_of_range)?;
@@ -101,6 +110,7 @@ mod tests {
             ("2026-03-01", "2026-03-02 14:30", "01 00:00:00 to 02 14:30:00"),
             ("2026-03-01T10:00Z", " 2026-03-01T12:00:01+01:00 ", "01 11:00:00 to 01 12:00:01"),
             ("3 days ago", "-1h30m", "04 03:05:00 to 07 01:35:00"),
+            ("2026-03-01 3:00", "2026-03-01", "01 03:00:00 to 01 23:59:59"),
             ("90m", "now", "07 01:35:00 to 07 03:05:00"),
         ] {
             assert_eq!(period(since, until).unwrap(), meant);
