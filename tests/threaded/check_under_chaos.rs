@@ -44,6 +44,11 @@ fn run(seed: u64) -> Result<(), String> {
     let fabric = ThreadedFabric::with_speed(intact.clone(), 1);
     let random = Pcg64::seed_from_u64(seed);
     let mut cluster = Cluster { daemons: [None, None], fabric, intact, random, faults: Vec::new(), steps: Vec::new() };
+    // No SM can miss what it has never seen.
+    cluster.start_missing_daemons();
+    for daemon in cluster.daemons.iter().flatten() {
+        daemon.wait_for_check(0, &[]);
+    }
     for step in 0..STEPS {
         cluster.start_missing_daemons();
         cluster.compare().map_err(|fault| format!("{fault} after {:#?}", cluster.steps))?;

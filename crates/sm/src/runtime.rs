@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::time::Duration;
 
+use weft_fabric::Topology;
 use weft_mad::{Guid, Key, Moment};
 use weft_subnet::excluded::{DrainChanges, Drains};
 use weft_subnet::{PublishedSnapshot, SaLink};
@@ -66,6 +67,9 @@ pub trait Runtime {
 
     /// Called just before each `SUBNET UP`, when the published snapshot shows the finished subnet.
     fn note_subnet_up(&self);
+
+    /// Called once after each survey that has made this SM a standby, with the fabric that it has found.
+    fn note_standing_by(&self, topology: &Topology);
 
     /// Claims IsSM again, because the local port was found without it.
     fn restore_is_sm(&self);

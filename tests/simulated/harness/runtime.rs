@@ -281,6 +281,8 @@ impl Runtime for SimulatedRuntime {
         &self.published
     }
 
+    fn note_standing_by(&self, _: &weft_fabric::Topology) {}
+
     fn note_subnet_up(&self) {
         self.snapshot.replace(Some(Snapshot::clone(&self.published.get().expect("a snapshot precedes SUBNET UP"))));
         self.subnet_up_count.set(self.subnet_up_count.get() + 1);

@@ -174,3 +174,17 @@ fn a_master_that_never_saw_the_whole_fabric_does_not_make_an_older_sm_forget() {
         daemon.wait_for_check(2, &findings);
     }
 }
+
+#[test]
+fn a_successor_without_a_replica_misses_what_it_saw_as_a_standby() {
+    let (fabric, master, standby) = pair("sa_key 7\n");
+    let file = fabric.sandbox.path(&format!("H5/weftsm-cabling.{}", fabric.port_guid("H5", 1)));
+    standby.wait_until("the standby's own view", || file.exists());
+    let leaf = fabric.node("S3");
+    fabric.with(|sim| sim.power_off(leaf));
+    drop(master);
+    standby.wait_for_check(
+        2,
+        &["missing_node: Switch S3 is missing, with 2 HCAs and 2 outer cables such as S3:3 <-> S4:4"],
+    );
+}

@@ -47,6 +47,8 @@ enum Input {
     Subnet(Box<Subnet>, Time),
     /// The master's subnet and lost cables, on a standby.
     Replicated(Box<Subnet>, LostCables),
+    /// What a standby has found by itself.
+    Surveyed(Topology),
     NewRole,
 }
 
@@ -170,6 +172,10 @@ impl Events {
         self.send(Input::Replicated(subnet_of(snapshot), lost.clone()));
     }
 
+    pub(crate) fn note_survey(&self, topology: &Topology) {
+        self.send(Input::Surveyed(topology.clone()));
+    }
+
     pub(crate) fn note_counters(&self, report: &weft_perfmgr::CounterReport, topology: &Topology) {
         for event in symptoms::events(report, topology) {
             self.record(event);
@@ -219,6 +225,10 @@ impl Events {
                 }
                 Input::Replicated(subnet, lost) => {
                     detection.detector.follow_master(*subnet, lost, Timestamp::now());
+                    Vec::new()
+                }
+                Input::Surveyed(topology) => {
+                    detection.detector.cabling.start_from(&topology);
                     Vec::new()
                 }
                 Input::NewRole => detection.detector.note_new_role(),

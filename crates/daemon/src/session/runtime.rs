@@ -249,6 +249,10 @@ impl Runtime for LiveRuntime {
         }
     }
 
+    fn note_standing_by(&self, topology: &weft_fabric::Topology) {
+        self.events.note_survey(topology);
+    }
+
     fn restore_is_sm(&self) {
         let mut is_sm = self.is_sm.lock();
         if matches!(*is_sm, IsSm::Released) {

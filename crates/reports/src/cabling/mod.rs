@@ -80,6 +80,13 @@ impl Cabling {
         self.lost.apply(LostCableChanges { known_since: None, ..former.changes_to(lost) });
     }
 
+    /// Gives a standby that knows nothing a cabling to compare with, in case it never gets a replica.
+    pub fn start_from(&mut self, topology: &Topology) {
+        if self.topology.node_count() == 0 {
+            self.adopt(topology, self.lost.clone());
+        }
+    }
+
     fn adopt(&mut self, topology: &Topology, lost: LostCables) {
         if topology.unshared_nodes(&self.topology).next().is_some() {
             Arc::make_mut(&mut self.name_counts).follow(&self.topology, topology);

@@ -51,6 +51,7 @@ impl<H: Runtime> Sweep<'_, H> {
         let mut fabric_poll = None;
         let mut next_poll = self.client.now();
         let mut comparison = Comparison::Due;
+        let mut is_survey_new = false;
         loop {
             let (epoch, sm_state) = runtime.control(|control, _| (control.epoch(), control.election().state()));
             let master = self.master_port(state.as_ref());
@@ -70,6 +71,9 @@ impl<H: Runtime> Sweep<'_, H> {
                     self.next_triggers(Some(self.client.now() + POLL_INTERVAL)).await;
                 }
                 (_, Some(state)) if !is_survey_due && !state.is_isolated() => {
+                    if sm_state == SmState::Standby && std::mem::take(&mut is_survey_new) {
+                        runtime.note_standing_by(state.topology());
+                    }
                     if next_poll <= self.client.now() {
                         if has_stream {
                             fabric_poll = None;
@@ -93,6 +97,7 @@ impl<H: Runtime> Sweep<'_, H> {
                 _ => {
                     state = self.survey(state).await;
                     comparison = Comparison::Due;
+                    is_survey_new = true;
                     if has_stream {
                         next_poll = self.client.now();
                     }
