@@ -188,3 +188,15 @@ fn a_successor_without_a_replica_misses_what_it_saw_as_a_standby() {
         &["missing_node: Switch S3 is missing, with 2 HCAs and 2 outer cables such as S3:3 <-> S4:4"],
     );
 }
+
+#[test]
+fn a_leaf_stays_missing_when_new_hosts_take_its_uplinks_ports() {
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
+    let hosts = ["H2", "H3"].map(|name| fabric.port(name, 1));
+    let ports = ["S4", "S5"].map(|name| fabric.port(name, 4));
+    fabric.with(|sim| hosts.map(|host| sim.unplug(host)));
+    let daemon = fabric.bring_up("H0", &[]);
+    fabric.with(|sim| [0, 1].map(|index| sim.connect(hosts[index], ports[index])));
+    daemon.weft(&["sweep"]).success();
+    daemon.wait_for_check(2, &["missing_node: Switch S3 is missing, with 2 HCAs and 2 cables such as H6:1 <-> S3:1"]);
+}

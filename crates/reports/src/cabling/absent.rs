@@ -27,13 +27,13 @@ pub fn with_nodes<'a>(topology: &Topology, ends: impl IntoIterator<Item = &'a En
     ends.sort_by_key(|end| end.name.port);
     let highest_ports = BTreeMap::from_iter(ends.into_iter().map(|end| (end.name.node_guid.0, end)));
     let mut whole = topology.clone();
-    for (guid, End { name, is_switch }) in highest_ports {
+    for (guid, end @ End { name, is_switch }) in highest_ports {
         let mut info = NodeInfo::default();
         let node_type = if *is_switch { NodeType::Switch } else { NodeType::ChannelAdapter };
         info.set_node_type(node_type).set_node_guid(guid).set_port_count(name.port);
         if let Some(id) = whole.add_node(info) {
-            // Strip the GUID from the name: `Names` adds it again if the name is still shared.
-            whole.node_mut(id).description = NodeDescription::new(name.node.trim_end_matches(&format!(" ({guid})")));
+            // `Names` adds the GUID again if the name is still shared.
+            whole.node_mut(id).description = NodeDescription::new(end.bare_name());
         }
     }
     whole

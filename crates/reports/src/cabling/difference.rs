@@ -88,3 +88,10 @@ pub(super) fn ends(topology: &Topology, port: PortRef) -> Option<[PortRef; 2]> {
 fn rate(topology: &Topology, [one, other]: [PortRef; 2]) -> LinkRate {
     std::cmp::min_by_key(topology.rate(one), topology.rate(other), |rate| rate.megabits())
 }
+
+impl End {
+    /// The node's name without the GUID that follows a shared name.
+    pub(super) fn bare_name(&self) -> &str {
+        self.name.node.trim_end_matches(&format!(" ({})", self.name.node_guid))
+    }
+}

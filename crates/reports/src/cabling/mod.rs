@@ -155,11 +155,14 @@ impl Cabling {
     /// A node stays missing if a known node has moved to its port. An unknown node there counts as its replacement.
     fn note_cable(&mut self, link: &Link, unknown_nodes: &BTreeSet<Guid>) -> Option<LinkRate> {
         let former_rate = self.lost.remove(link).map(|lost| lost.link.rate);
-        let [one, other] = link.ports();
-        for (port, newcomer) in [(one, other.guid), (other, one.guid)] {
-            let is_explained =
-                |far: &End| self.topology.find(far.name.node_guid.0).is_some() || unknown_nodes.contains(&newcomer);
-            let explained = self.lost.at(port).filter(|(_, far)| is_explained(far));
+        let [one, other] = &link.ends;
+        for (end, newcomer) in [(one, other), (other, one)] {
+            let is_explained = |far: &End| {
+                self.topology.find(far.name.node_guid.0).is_some()
+                    || unknown_nodes.contains(&newcomer.name.node_guid.0)
+                    || replacement::is_same_switch_port(far, newcomer)
+            };
+            let explained = self.lost.at(end.name.key()).filter(|(_, far)| is_explained(far));
             for cable in Vec::from_iter(explained.map(|(cable, _)| cable.clone())) {
                 self.lost.remove(&cable.link);
             }

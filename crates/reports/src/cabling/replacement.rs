@@ -7,7 +7,7 @@ use weft_api::names::{NodeName, PortName};
 use weft_fabric::Topology;
 use weft_mad::Guid;
 
-use super::{Link, LostCable, LostCables};
+use super::{End, Link, LostCable, LostCables};
 
 #[derive(Debug)]
 pub struct Replacement {
@@ -46,6 +46,12 @@ pub(super) fn find(
         }
     }
     replacements
+}
+
+/// Whether the ends differ only in their switches' GUIDs. A silent neighbor keeps an old switch in the subnet until its
+/// replacement is no longer unknown.
+pub(super) fn is_same_switch_port(old: &End, new: &End) -> bool {
+    old.is_switch && new.is_switch && (old.bare_name(), old.name.port) == (new.bare_name(), new.name.port)
 }
 
 impl Replacement {

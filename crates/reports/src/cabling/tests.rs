@@ -115,3 +115,18 @@ fn the_records_keep_every_cable_and_rate() {
         assert!(PortKey::of(&whole, port(&whole, "H1", 1)).peer(stored.topology()).is_some());
     }
 }
+
+#[test]
+fn a_switch_is_replaced_even_if_one_cable_kept_it_in_the_subnet_meanwhile() {
+    let before = shapes::fat_tree2(4);
+    let after = replaced(&before, "S4", &[1, 2, 3, 4]);
+    let mut meanwhile = replaced(&before, "S4", &[1, 2, 3]);
+    let old = meanwhile.add_node(before.node(port(&before, "S4", 1).node).info).unwrap();
+    meanwhile.node_mut(old).description = weft_mad::NodeDescription::new("S4");
+    meanwhile.connect(old.port(PortNum(4)), port(&before, "S3", 3));
+    let mut cabling = known(&before);
+    for topology in [&meanwhile, &after] {
+        cabling.follow(topology, NOW);
+    }
+    assert_eq!(missing(&cabling), [""; 0]);
+}

@@ -19,16 +19,14 @@ use crate::events::wording::statement;
 pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
     let failed_links = BTreeSet::from_iter(subnet.failed_links.iter().map(|link| link.egress_port));
-    // A failed link has a finding of its own. So has a disabled port, and a drained cable is expected to go away, but
-    // neither explains why a switch is missing.
+    let ports = |cable: &LostCable| cable.link.ends.each_ref().map(|end| port(topology, end)).into_iter().flatten();
+    let has_failed = |cable: &LostCable| ports(cable).any(|port| failed_links.contains(&port));
+    // A failed link and a disabled port have findings of their own, and a drained cable is expected to go away.
     let is_explained = |cable: &LostCable| {
-        let ports = || cable.link.ends.iter().filter_map(|end| port(topology, end));
-        let is_intended = is_drained(subnet, cable) || ports().any(|port| is_disabled(topology, port));
-        ports().any(|port| failed_links.contains(&port))
-            || is_intended && missing_switches(subnet, cable).next().is_none()
+        has_failed(cable) || is_drained(subnet, cable) || ports(cable).any(|port| is_disabled(topology, port))
     };
     let mut lost = Vec::from_iter(lost.iter().map(|cable| &**cable));
-    lost.retain(|cable| !is_explained(cable));
+    lost.retain(|cable| !is_explained(cable) || missing_switches(subnet, cable).next().is_some());
     lost.sort_by_cached_key(|cable| natural_key(&cable.link.ends[0].name.to_string()));
 
     let mut by_switch: BTreeMap<Guid, Vec<&LostCable>> = BTreeMap::new();
@@ -38,7 +36,7 @@ pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
         }
     }
     let parts = std::iter::from_fn(|| take_part(subnet, &mut by_switch));
-    let mut findings = Vec::from_iter(parts.filter_map(|cables| of_switches(subnet, &cables)));
+    let mut findings = Vec::from_iter(parts.filter_map(|cables| of_switches(subnet, &cables, has_failed)));
     let others = lost.into_iter().filter(|cable| missing_switches(subnet, cable).next().is_none());
     findings.extend(others.map(|cable| {
         let [one, other] = cable.link.ends.clone().map(|end| end.name);
@@ -85,10 +83,16 @@ fn take_part<'a>(subnet: &Snapshot, by_switch: &mut BTreeMap<Guid, Vec<&'a LostC
 }
 
 /// One finding for a group of missing switches. `None` if only failed links lead to the group.
-fn of_switches(subnet: &Snapshot, cables: &[&LostCable]) -> Option<Finding> {
+fn of_switches(subnet: &Snapshot, cables: &[&LostCable], has_failed: impl Fn(&LostCable) -> bool) -> Option<Finding> {
     let topology = &subnet.topology;
     let is_outside = |end: &End| port(topology, end).is_some() || is_drained_switch(subnet, end.name.node_guid.0);
-    let outer = Vec::from_iter(cables.iter().filter(|it| it.link.ends.iter().any(is_outside)));
+    let mut outer = Vec::from_iter(cables.iter().filter(|it| it.link.ends.iter().any(is_outside)));
+    let noun = if outer.is_empty() { "cable" } else { "outer cable" };
+    // New nodes may have taken all the ports that led to the group.
+    if outer.is_empty() {
+        outer.extend(cables);
+    }
+    outer.retain(|cable| !has_failed(cable));
     let last = outer.iter().max_by_key(|cable| cable.since)?;
     let gone = |is_switch: bool| {
         let ends = cables.iter().flat_map(|cable| &cable.link.ends);
@@ -104,7 +108,7 @@ fn of_switches(subnet: &Snapshot, cables: &[&LostCable]) -> Option<Finding> {
         "{}, with {} and {} such as {}",
         statement("switch", &switches, switches.len(), &format!("missing {}", last.since_text())),
         counted(hosts, "HCA"),
-        counted(outer.len(), "outer cable"),
+        counted(outer.len(), noun),
         outer[0].link.cable(None),
     );
     let ports = outer.iter().flat_map(|cable| &cable.link.ends).map(|end| end.name.clone());
