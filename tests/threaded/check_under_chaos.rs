@@ -19,6 +19,8 @@ const SMS: [(&str, &str); 2] = [("H0", "9"), ("H3", "1")];
 const SPARED: [&str; 5] = ["H0", "S0", "S6", "S1", "H3"];
 /// A link that is struck often would rightly be reported as flapping.
 const SETTINGS: &str = "flap_threshold 0\n";
+/// After a takeover, uneven routes stay until the operator orders a reroute. The simulator does not judge their balance.
+const IGNORED: [&str; 2] = ["--ignore", "unbalanced_routes"];
 
 sharded_test!(check_is_ok_exactly_while_the_fabric_is_intact, 4, run);
 
@@ -77,7 +79,7 @@ impl Cluster {
         let mut last = None;
         let verdict = eventually(|| {
             let master = self.daemons.iter().flatten().find(|daemon| daemon.weft(&["sweep"]).status.success())?;
-            let (status, _) = *last.insert(master.check(&[]));
+            let (status, _) = *last.insert(master.check(&IGNORED));
             // Status 3 is that of an SM which has just handed the subnet over.
             (status != 3 && (status == 0 || !is_intact)).then_some(status)
         });
