@@ -125,7 +125,9 @@ pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<T, Refusal> {
     struct Versioned {
         version: u32,
     }
-    match parse::<Versioned>(line)?.version {
+    // [`send`] puts the version first, which saves a pass over a long answer.
+    let is_own = line.starts_with(format!(r#"{{"version":{VERSION},"#).as_bytes());
+    match if is_own { VERSION } else { parse::<Versioned>(line)?.version } {
         VERSION => parse(line),
         other => Err(RefusalKind::BadVersion.because(format_args!(
             "the message is in version {other} of the protocol, not {VERSION}; use the weft that came with the daemon"

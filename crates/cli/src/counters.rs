@@ -30,9 +30,8 @@ pub(crate) fn run(CountersArguments { name, errors, connection }: CountersArgume
 fn table(list: &CounterList) -> String {
     let mut table = Table::new(&["Port", "Cabled to", "Sent", "Received", "Waits", "Errors"]);
     for port in &list.ports {
-        let [sent, received] = [Counter::PortXmitData, Counter::PortRcvData].map(|counter| {
-            or_dash(port.totals.get(counter_name(counter)).map(|&total| bytes(total) + saturation(port, counter)))
-        });
+        let [sent, received] = [Counter::PortXmitData, Counter::PortRcvData]
+            .map(|counter| or_dash(port.totals.get(counter).map(|total| bytes(total) + saturation(port, counter))));
         table.row(&[
             &port.port,
             &or_dash(port.cabled_to.as_ref()),
@@ -52,9 +51,8 @@ fn table(list: &CounterList) -> String {
 /// Such as `SymbolErrorCounter 12 (+3)`.
 fn errors(port: &PortCounters) -> String {
     let describe = |counter: Counter| {
-        let name = counter_name(counter);
-        let total = port.totals.get(name).filter(|&&total| counter.is_error() && total > 0)?;
-        let rise = port.rises.get(name).map_or_else(String::new, |rise| format!(" (+{rise})"));
+        let total = port.totals.get(counter).filter(|&total| counter.is_error() && total > 0)?;
+        let rise = port.rises.get(counter).map_or_else(String::new, |rise| format!(" (+{rise})"));
         Some(format!("{counter} {total}{rise}{}", saturation(port, counter)))
     };
     let age = port.stale.then(|| format!("last read {} s ago", port.age_seconds));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use weft_mad::pm::Counter;
 
 use crate::names::PortName;
@@ -38,14 +38,37 @@ pub struct PortCounters {
     pub stale: bool,
     pub age_seconds: u64,
     /// The totals of the counters that the port supports.
-    pub totals: BTreeMap<Cow<'static, str>, u64>,
+    pub totals: CounterValues,
     /// What each counter rose by in the last reading. Counters that did not move are omitted.
-    pub rises: BTreeMap<Cow<'static, str>, u64>,
+    pub rises: CounterValues,
     pub saturated: Vec<String>,
     /// The share of the time between the last two readings in which the port had data and could not send it.
     pub wait_percent: Option<u64>,
     /// The counters that are above their thresholds.
     pub over_threshold: Vec<String>,
+}
+
+/// A JSON object with a number for each counter's name. A list is quicker to build than a map, for every port.
+#[derive(Deserialize)]
+#[serde(from = "BTreeMap<String, u64>")]
+pub struct CounterValues(pub Vec<(Cow<'static, str>, u64)>);
+
+impl CounterValues {
+    pub fn get(&self, counter: Counter) -> Option<u64> {
+        self.0.iter().find(|(name, _)| name == counter_name(counter)).map(|&(_, value)| value)
+    }
+}
+
+impl From<BTreeMap<String, u64>> for CounterValues {
+    fn from(values: BTreeMap<String, u64>) -> Self {
+        Self(values.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+}
+
+impl Serialize for CounterValues {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_api::commands::counters::{CounterList, CountersRequest, PmaProblem, PortCounters, counter_name};
+use weft_api::commands::counters::{
+    CounterList, CounterValues, CountersRequest, PmaProblem, PortCounters, counter_name,
+};
 use weft_api::names::{GuidText, PortName};
 use weft_api::protocol::Refusal;
 use weft_fabric::{PortKey, Topology};
@@ -62,8 +64,12 @@ pub fn list(
             cabled_to: far_end(&names, key),
             stale,
             age_seconds: (now - record.read_at).as_secs(),
-            totals: record.known().filter(is_listed).map(|(counter, total)| named(counter, total.total)).collect(),
-            rises: risen().filter(|it| it.1.rise > 0).map(|(counter, total)| named(counter, total.rise)).collect(),
+            totals: CounterValues(
+                record.known().filter(is_listed).map(|(counter, total)| named(counter, total.total)).collect(),
+            ),
+            rises: CounterValues(
+                risen().filter(|it| it.1.rise > 0).map(|(counter, total)| named(counter, total.rise)).collect(),
+            ),
             saturated: risen().filter(|it| it.1.is_saturated).map(|it| counter_name(it.0).into()).collect(),
             wait_percent: key.find(topology).filter(|_| !stale).and_then(|port| record.wait_percent(topology, port)),
             over_threshold: excesses(key).map(|excess| counter_name(excess.counter).into()).collect(),
