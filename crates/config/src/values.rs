@@ -53,6 +53,14 @@ pub enum PartitionEnforcement {
     Off,
 }
 
+/// What the SM does with the virtual ports of HCAs. The values are those of `virt_enabled`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Virtualization {
+    Ignored = 0,
+    Disabled = 1,
+    Enabled = 2,
+}
+
 /// Where the console listens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Console {

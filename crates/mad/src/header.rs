@@ -65,7 +65,14 @@ wire_enum! {
         LinearForwardingTable = 0x19,
         MulticastForwardingTable = 0x1b,
         SmInfo = 0x20,
+        GeneralInfo = 0xff17,
         ExtendedPortInfo = 0xff90,
+        VirtualizationInfo = 0xffb0,
+        VPortInfo = 0xffb1,
+        VNodeInfo = 0xffb2,
+        VPortState = 0xffb3,
+        VNodeDescription = 0xffb4,
+        VPortPKeyTable = 0xffb6,
     }
 }
 

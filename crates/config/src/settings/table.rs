@@ -41,6 +41,10 @@ settings! {
         /// Try to find the M_Key of a port that has another one.
         /// Difference: More M_Keys are tried before a port is given up.
         m_key_lookup: bool = true, Bool, Reload, Active;
+        /// Give each port an M_Key of its own, derived from m_key and the port's GUID.
+        /// The protection level is then at least 2.
+        /// Difference: The key is that of NVIDIA's SM, which derives other M_Keys.
+        m_key_per_port: bool = false, Bool, Reload, Active;
         /// The SM_Key by which SMs recognise each other.
         /// The flag always takes hexadecimal, with or without 0x.
         /// Difference: The SM_Key is also checked on a Set of SMInfo.
@@ -331,6 +335,40 @@ settings! {
         /// Difference: A broken file makes the start or the reload fail.
         prefix_routes_file: Option<PathBuf> = etc("prefix-routes.conf"), FreeText, Reload, Active,
             file(None, "prefix_routes_file");
+    }
+    /// These keys are those of NVIDIA's SM. OpenSM warns about them and ignores them.
+    "SA trust" {
+        /// Without the SA_Key, allow only paths between two ports, multicast, services and subscriptions.
+        sa_enhanced_trust_model: bool = false, Bool, Reload, Active;
+        /// In the enhanced trust model, let a request without the SA_Key act for another port.
+        sa_etm_allow_untrusted_proxy_requests: bool = true, Bool, Reload, Active;
+        /// In the enhanced trust model, let a request without the SA_Key read and change alias GUIDs.
+        /// SR-IOV on ConnectX-3 needs this.
+        sa_etm_allow_untrusted_guidinfo_rec: bool = true, Bool, Reload, Active;
+        /// In the enhanced trust model, let a virtual port change alias GUIDs.
+        sa_etm_allow_guidinfo_rec_by_vf: bool = true, Bool, Reload, Active;
+        /// In the enhanced trust model, the most groups that a port or virtual port may join. With 0, the usual limit.
+        sa_etm_max_num_mcgs: Option<u32> = None, ZeroIsOff(number(0..=MAX_U32)), Reload, Active;
+        /// Like sa_etm_max_num_mcgs, for services.
+        sa_etm_max_num_srvcs: Option<u32> = None, ZeroIsOff(number(0..=MAX_U32)), Reload, Active;
+        /// Like sa_etm_max_num_mcgs, for subscriptions.
+        sa_etm_max_num_event_subs: Option<u32> = None, ZeroIsOff(number(0..=MAX_U32)), Reload, Active;
+        /// The most requests without the SA_Key that a port or virtual port may send in 100 ms. With 0, no limit.
+        sa_rate_threshold: Option<u32> = None, ZeroIsOff(number(0..=MAX_U32)), Reload, Active;
+        /// Drop an SA request whose source GID is not its sender's.
+        sa_check_sgid_spoofing: bool = true, Bool, Reload, Active;
+    }
+    /// These keys are those of NVIDIA's SM. OpenSM warns about them and ignores them.
+    "Virtual ports" {
+        /// SR-IOV on ConnectX-4 and later: 0 leaves the HCAs alone, 1 disables their virtual ports and 2 enables them.
+        virt_enabled: Virtualization = Virtualization::Ignored, number(0..=2), Reload, Active;
+        /// How many ports have their virtual ports read at once.
+        /// Difference: max_wire_smps limits these SMPs like all others.
+        virt_max_ports_in_process: u32 = 64, number(0..=MAX_U32), Reload, Ignored;
+        /// The HopLimit of a path from or to a virtual port.
+        virt_default_hop_limit: u8 = 2, number(0..=MAX_U8), Reload, Active;
+        /// List the virtual ports that have a LID of their own in NodeRecords and PortInfoRecords.
+        enable_virt_rec_ext: bool = false, Bool, Reload, Active;
     }
     "Logging" {
         /// The log: a file, stdout or stderr. If not given, /var/log/opensm.log.

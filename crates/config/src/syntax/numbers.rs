@@ -8,7 +8,7 @@ use weft_mad::{Guid, Key, Lmc, Priority, Sl, SubnetPrefix, VlCount};
 use weft_text::{parse_integer, strip_hex_prefix};
 
 use super::{Form, Syntax, UNSET};
-use crate::{BitErrorRate, LogMask, PortMask, SmpWindow};
+use crate::{BitErrorRate, LogMask, PortMask, SmpWindow, Virtualization};
 
 pub(crate) const MAX_U8: u64 = u8::MAX as u64;
 pub(crate) const MAX_U16: u64 = u16::MAX as u64;
@@ -57,6 +57,15 @@ impl Numeric for Key {
     }
     fn to_number(&self) -> u64 {
         self.0
+    }
+}
+
+impl Numeric for Virtualization {
+    fn from_number(number: u64) -> Option<Self> {
+        [Self::Ignored, Self::Disabled, Self::Enabled].into_iter().find(|mode| mode.to_number() == number)
+    }
+    fn to_number(&self) -> u64 {
+        *self as u64
     }
 }
 

@@ -95,7 +95,7 @@ fn the_written_file_has_every_key_and_reads_back() {
     {
         assert!(keys.remove(own), "{own} is a key that OpenSM lacks");
     }
-    assert_eq!(keys.len(), 161);
+    assert_eq!(keys.len(), 175);
     assert_eq!(conf(written), conf(""));
     assert_eq!(conf(conf(SITE).settings.to_conf()), conf(SITE));
 }

@@ -11,6 +11,7 @@ mod pkey_table;
 mod port_info;
 mod sm_info;
 mod switch_info;
+mod virtual_ports;
 mod vl_tables;
 
 pub use extended_port_info::*;
@@ -24,6 +25,7 @@ pub use pkey_table::*;
 pub use port_info::*;
 pub use sm_info::*;
 pub use switch_info::*;
+pub use virtual_ports::*;
 pub use vl_tables::*;
 
 use crate::AttributeId;
@@ -70,5 +72,12 @@ attributes! {
     SlToVlTable = SlToVlTable,
     SmInfo = SmInfo,
     SwitchInfo = SwitchInfo,
+    VendorCapabilities = GeneralInfo,
+    VirtualizationInfo = VirtualizationInfo,
+    VNodeDescription = VNodeDescription,
+    VNodeInfo = VNodeInfo,
+    VPortInfo = VPortInfo,
+    VPortPKeyBlock = VPortPKeyTable,
+    VPortStateBlock = VPortState,
     VlArbitrationBlock = VlArbitrationTable,
 }

@@ -18,6 +18,10 @@ wire_enum! {
         BadPKey = 257,
         BadQKey = 258,
         BadSwitchPKey = 259,
+        VPortLocalChange = 1144,
+        VPortStateChange = 1146,
+        VPortBadPKey = 1257,
+        VPortBadQKey = 1258,
     }
 }
 
@@ -25,6 +29,7 @@ impl TrapNumber {
     /// These traps can reveal a key, so only trusted subscribers get them.
     pub fn is_key_violation(self) -> bool {
         matches!(self, Self::BadMKey | Self::BadPKey | Self::BadQKey | Self::BadSwitchPKey)
+            || matches!(self, Self::VPortBadPKey | Self::VPortBadQKey)
     }
 
     pub fn meaning(self) -> &'static str {
@@ -43,6 +48,10 @@ impl TrapNumber {
             Self::BadPKey => "Bad P_Key",
             Self::BadQKey => "Bad Q_Key",
             Self::BadSwitchPKey => "Bad P_Key (switch external port)",
+            Self::VPortLocalChange => "Capabilities or description of a virtual port changed",
+            Self::VPortStateChange => "Virtual port state change",
+            Self::VPortBadPKey => "Bad P_Key (virtual port)",
+            Self::VPortBadQKey => "Bad Q_Key (virtual port)",
             Self::Other(_) => "Unknown",
         }
     }
@@ -120,5 +129,7 @@ wire_struct! {
         target_queue_pair, set_target_queue_pair: u32 = [25, 0], 24;
         offender_gid, set_offender_gid: Gid = [28, 0], 128;
         target_gid, set_target_gid: Gid = [44, 0], 128;
+        /// NVIDIA's notices about virtual ports, which name the physical port in `port_lid`.
+        vendor_trap_number, set_vendor_trap_number: TrapNumber = [62, 0], 16;
     }
 }

@@ -22,6 +22,7 @@ wire_flags! {
 
 wire_flags! {
     CapabilityMask2(u16) {
+        VIRTUALIZATION = 0x04,
         WIDTH_2X = 0x10,
         SPEED_HDR = 0x20,
         SPEED_NDR = 0x400,
