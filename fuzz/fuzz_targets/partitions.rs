@@ -13,7 +13,7 @@ fuzz_target!(|bytes: &[u8]| {
     let mut messages = Vec::new();
     match Partitions::parse(source, &mut messages) {
         Ok(partitions) => {
-            let sm_port = MemberPort { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_sm: true };
+            let sm_port = MemberPort::physical(Guid(1), NodeType::ChannelAdapter, true);
             assert!(partitions.pkeys_of(sm_port, true).keys.contains(&PKey::DEFAULT_FULL));
             let policy = Policy { partitions, ..Policy::default() };
             messages.extend(Policy::default().changes_to(&policy));

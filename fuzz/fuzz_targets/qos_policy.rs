@@ -18,7 +18,7 @@ fuzz_target!(|bytes: &[u8]| {
             policy.check(&partitions, &mut messages).unwrap();
             let matcher = Matcher::new(&policy, &partitions);
             let port = matcher.rules_for_port(&QosPort {
-                port: MemberPort { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_sm: true },
+                port: MemberPort::physical(Guid(1), NodeType::ChannelAdapter, true),
                 node_name: b"a",
                 numbers: PortNum(1)..=PortNum(1),
                 pkeys: &[PKey::DEFAULT_FULL],

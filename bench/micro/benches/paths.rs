@@ -61,6 +61,7 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
     }
     let routes = Arc::new(planned(&subnet.problem(&Routes::default())));
     let snapshot = Snapshot {
+        tenants: Default::default(),
         partitions_digest: None,
         subnet_prefix: weft_mad::SubnetPrefix::LINK_LOCAL,
         lmc: weft_mad::Lmc(0),

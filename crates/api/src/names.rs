@@ -62,9 +62,16 @@ pub struct PortName {
     pub node: String,
     pub node_guid: GuidText,
     pub port: u8,
+    /// The index of a virtual port, which prints as `node7 mlx5_0:1/3`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub virtual_port: Option<u16>,
 }
 
 impl PortName {
+    pub fn new(node: String, node_guid: GuidText, port: u8) -> Self {
+        Self { node, node_guid, port, virtual_port: None }
+    }
+
     pub fn key(&self) -> PortKey {
         PortKey { guid: self.node_guid.0, number: PortNum(self.port) }
     }
@@ -76,6 +83,7 @@ impl PortName {
 
 impl fmt::Display for PortName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", short_name(&self.node), self.port)
+        write!(f, "{}:{}", short_name(&self.node), self.port)?;
+        self.virtual_port.map_or(Ok(()), |index| write!(f, "/{index}"))
     }
 }

@@ -80,6 +80,8 @@ pub enum RefusalKind {
     BadVersion,
     /// A name matches nothing in the subnet, or is ambiguous.
     BadName,
+    /// What was to be created is there already.
+    Exists,
     Forbidden,
     /// Only a master that has routed the subnet can answer.
     NotMaster,

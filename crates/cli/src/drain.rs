@@ -1,7 +1,5 @@
 //! `weft drain` and `weft undrain`.
 
-use std::io::{self, Write};
-
 use weft_api::commands::drain::{
     DrainListRequest, DrainOutcome, DrainRequest, ExclusionCause, ExclusionEntry, ExclusionState, UndrainRequest,
 };
@@ -64,9 +62,7 @@ pub(crate) fn undrain(UndrainArguments { name, connection }: UndrainArguments) -
 }
 
 fn show(connection: &DaemonOptions, outcome: &DrainOutcome, summary: &str) -> Result<(), Failure> {
-    for warning in outcome.warnings.iter().filter(|_| !connection.json) {
-        _ = writeln!(io::stderr(), "weft: warning: {}", escape(warning));
-    }
+    connection.warn(&outcome.warnings);
     let rest = if outcome.kept_out.is_empty() { String::new() } else { table(&outcome.kept_out) };
     let standbys = String::from_iter(receipts(&outcome.standbys, "this change").into_iter().map(|line| line + "\n"));
     connection.show(outcome, |_| format!("{summary}{rest}{standbys}"))

@@ -17,6 +17,7 @@ mod manual;
 mod map;
 mod metrics;
 mod nodes;
+mod partition;
 mod partitions;
 mod path;
 mod plan;
@@ -64,6 +65,7 @@ enum Command {
     Map(map::MapArguments),
     Metrics(metrics::MetricsArguments),
     Nodes(nodes::NodesArguments),
+    Partition(partition::PartitionArguments),
     Partitions(partitions::PartitionsArguments),
     Path(path::PathArguments),
     Plan(plan::PlanArguments),
@@ -133,6 +135,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Map(arguments) => map::run(arguments),
         Command::Metrics(arguments) => metrics::run(&arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
+        Command::Partition(arguments) => partition::run(arguments),
         Command::Partitions(arguments) => partitions::run(arguments),
         Command::Path(arguments) => path::run(arguments),
         Command::Plan(arguments) => plan::run(&arguments),

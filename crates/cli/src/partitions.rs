@@ -1,6 +1,6 @@
 //! `weft partitions`.
 
-use weft_api::commands::partitions::{PartitionList, PartitionsRequest};
+use weft_api::commands::partitions::{ExportRequest, PartitionList, PartitionsRequest};
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -14,11 +14,18 @@ pub(crate) struct PartitionsArguments {
     /// List each member of every partition
     #[arg(short, long)]
     members: bool,
+    /// Print all partitions as one partitions.conf, those that `weft partition` has created too
+    #[arg(long, conflicts_with_all = ["name", "members"])]
+    export: bool,
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub(crate) fn run(PartitionsArguments { name, members, connection }: PartitionsArguments) -> Result<(), Failure> {
+pub(crate) fn run(arguments: PartitionsArguments) -> Result<(), Failure> {
+    let PartitionsArguments { name, members, export, connection } = arguments;
+    if export {
+        return connection.show(&connection.ask(&ExportRequest {})?, |export| export.partitions_conf.clone());
+    }
     let text = if members || name.is_some() { member_table } else { table };
     connection.show(&connection.ask(&PartitionsRequest { name })?, text)
 }

@@ -1,7 +1,5 @@
 //! `weft port`.
 
-use std::io::{self, Write};
-
 use weft_api::commands::port::{PortAction, PortOutcome, PortRequest};
 use weft_text::escape;
 
@@ -53,9 +51,7 @@ pub(crate) fn run(arguments: PortArguments) -> Result<(), Failure> {
         Command::Reset(DisruptingArguments { force, target }) => (PortAction::Reset, force, target),
     };
     let outcome = connection.ask(&PortRequest { action, name, force })?;
-    for warning in outcome.warnings.iter().filter(|_| !connection.json) {
-        _ = writeln!(io::stderr(), "weft: warning: {}", escape(warning));
-    }
+    connection.warn(&outcome.warnings);
     connection.show(&outcome, |outcome| text(action, outcome))
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn mtu_of_code(code: u64) -> Option<Mtu> {
     Mtu::all().find(|mtu| u64::from(mtu.0) == code)
 }
 
-pub(crate) fn read_mtu(bytes: &str) -> Result<Mtu, String> {
+pub fn read_mtu(bytes: &str) -> Result<Mtu, String> {
     Mtu::all().find(|&mtu| mtu_name(mtu) == bytes).ok_or_else(|| invalid(bytes, &mtu_names()))
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn parse_rate(name: &str) -> Option<Rate> {
     Rate::all().find(|&rate| rate_name(rate).eq_ignore_ascii_case(name))
 }
 
-pub(crate) fn read_rate(name: &str) -> Result<Rate, String> {
+pub fn read_rate(name: &str) -> Result<Rate, String> {
     parse_rate(name).ok_or_else(|| invalid(name, &rate_names()))
 }
 

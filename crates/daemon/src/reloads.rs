@@ -14,6 +14,8 @@ use weft_state::configuration::LoadedConfiguration;
 use weft_state::error::StateError;
 use weft_state::thread::spawn;
 
+use crate::session::observer::Observer;
+
 /// While this many readers are still running, a new reload waits for one of them to end.
 const MAX_READERS: usize = 4;
 /// Twice the number of clients that can wait at once. Beyond this, the oldest waiter has given up, and is dropped.
@@ -21,6 +23,17 @@ const MAX_WAITERS: usize = 16;
 
 pub(crate) type ReloadedFiles = Result<(LoadedConfiguration, Vec<String>), StateError>;
 pub(crate) type ReloadOutcome = Result<Reloaded, String>;
+
+/// Refuses files that would take the P_Key or the name of a partition that a command has created.
+pub(crate) fn refuse_clash(
+    reading: (LoadedConfiguration, Vec<String>),
+    in_force: &Configuration,
+    observer: &Observer,
+) -> ReloadedFiles {
+    let tenants = observer.tenant_file().map(|file| file.tenants()).unwrap_or_default();
+    let clash = in_force.policy.partitions.with(&tenants).new_clash_with(&reading.0.configuration.policy.partitions);
+    clash.map_or(Ok(reading), |tenant| Err(StateError::Clash(tenant)))
+}
 
 #[derive(Default)]
 pub(crate) struct Reloads {

@@ -8,8 +8,8 @@ use weft_config::Invocation;
 use weft_perfmgr::CounterReport;
 use weft_reports::check::{self, Evidence};
 use weft_reports::status::{DaemonState, StatusInputs};
-use weft_sm::Overview;
 use weft_sm::sweep_query::SparePortReport;
+use weft_sm::{Configuration, Overview};
 use weft_subnet::Snapshot;
 
 use crate::events::Events;
@@ -39,6 +39,12 @@ impl View {
         let mut daemon = self.state.clone();
         daemon.service_faults.extend(self.observer.service_faults());
         StatusInputs { daemon, sm: self.observer.observe(), subnet: self.observer.snapshot(), counters, findings: None }
+    }
+
+    /// A master's configuration in force, or else the files.
+    pub(crate) fn configuration_in_force(&self) -> Arc<Configuration> {
+        let of_master = self.observer.ask(|control, _| control.configuration_in_force()).flatten();
+        of_master.unwrap_or_else(|| self.state.configuration.clone())
     }
 
     /// Sends no MAD, and does not wait for the sweep.

@@ -11,4 +11,6 @@ mod topology;
 pub use lfts::{LftRow, Lfts};
 pub use mfts::{Mfts, MulticastTree, PortSet};
 pub use switch_graph::{Isl, SwitchGraph, SwitchId};
-pub use topology::{Endpoint, Node, NodeId, Port, PortKey, PortLabel, PortRef, Revision, Topology};
+pub use topology::{
+    Endpoint, EndpointRef, Node, NodeId, Port, PortKey, PortLabel, PortRef, Revision, Topology, VirtualPort,
+};

@@ -16,4 +16,5 @@ mod silent;
 pub mod slurm;
 pub mod status;
 pub mod symptoms;
+pub mod tenants;
 mod tiers;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weft_config::{MemberPort, Policy, PortPKeys, Settings};
+use weft_config::{Policy, Settings};
 use weft_fabric::PortKey;
 use weft_mad::{Guid, Mtu, VlCount};
 use weft_routing::Options;
@@ -27,10 +27,6 @@ impl Configuration {
     /// The M_Key fields that the end port with this GUID should have.
     pub(crate) fn protection_of(&self, port_guid: Guid) -> Protection {
         self.inherited.protections.get(&port_guid).copied().unwrap_or_else(|| Protection::new(&self.settings))
-    }
-
-    pub(crate) fn pkeys_of(&self, port: MemberPort) -> PortPKeys {
-        self.policy.partitions.pkeys_of(port, self.settings.allow_both_pkeys)
     }
 
     /// Whether the two have the same settings, policy and routing options.

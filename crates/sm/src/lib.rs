@@ -18,6 +18,7 @@ mod state_file;
 mod sweep;
 pub mod sweep_query;
 mod sweep_triggers;
+pub mod tenants;
 mod traps;
 
 pub use configuration::{Configuration, Origin};

@@ -1,8 +1,10 @@
 //! What the sweep needs from the program that runs it.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use weft_config::tenants::{TenantRecord, Tenants};
 use weft_fabric::Topology;
 use weft_mad::{Guid, Key, Moment};
 use weft_subnet::excluded::{DrainChanges, Drains};
@@ -56,6 +58,12 @@ pub trait Runtime {
 
     /// Updates `weftsm-drains` without waiting for the disk.
     fn store_drains(&self, changes: DrainChanges);
+
+    /// The stored tenants of the subnet that has this topology. This never waits for the disk.
+    fn tenants(&self, topology: &Topology) -> Arc<Tenants>;
+
+    /// Merges a master's records into the stored tenants, without waiting for the disk.
+    fn merge_tenants(&self, records: Vec<Arc<TenantRecord>>);
 
     /// Gives the SA the dump that `sa_db_file` names, or else the stored registry if it has none. Called at the start of each term as master.
     fn restore_registrations(&self) -> impl Future<Output = ()>;

@@ -19,6 +19,14 @@ pub enum SweepQuery {
     Reroute(QueryCallback<PendingForecast>),
 }
 
+/// Waits until the fabric has the stored memberships of these ports.
+#[derive(Debug)]
+pub struct TenantWaiter {
+    pub members: BTreeSet<Guid>,
+    /// Gets those of `members` that lack their change, because no SMP reaches them or their switch.
+    pub done: QueryCallback<Vec<Guid>>,
+}
+
 /// Receives the result. The callback is dropped uncalled if this SM is not master, or has too many queries.
 pub struct QueryCallback<T>(pub Box<dyn FnOnce(T) + Send>);
 

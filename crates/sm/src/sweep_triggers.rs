@@ -7,6 +7,7 @@ use weft_mad::{Guid, Lid, Notice, PortNum};
 
 use crate::Configuration;
 use crate::drains::DrainRequest;
+use crate::sweep_query::TenantWaiter;
 
 /// Further traps during one pass are acted on, but are not forwarded to subscribers.
 const MAX_NOTICES: usize = 4096;
@@ -17,7 +18,7 @@ const MAX_BABBLING_PORTS: usize = 64;
 /// The link errors of further ports are counted only once some of the watched ones have gone quiet.
 pub(crate) const MAX_WATCHED_PORTS: usize = 1024;
 /// A further request is dropped, which its sender sees.
-const MAX_DRAIN_REQUESTS: usize = 64;
+const MAX_REQUESTS: usize = 64;
 
 /// How much the sweep reads of an end port. Each depth includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +46,8 @@ pub enum SweepRequest {
 pub(crate) struct SweepTriggers {
     pub request: Option<SweepRequest>,
     pub drain_requests: Vec<DrainRequest>,
+    /// The stored tenants have changed, if there are any waiters.
+    pub tenant_waiters: Vec<TenantWaiter>,
     /// The LIDs that have sent traps, each with the deepest read that its traps call for.
     pub trap_sources: BTreeMap<Lid, ReadDepth>,
     /// Ports that are to be disabled, by the LID of their node.
@@ -95,8 +98,14 @@ impl SweepTriggers {
     }
 
     pub(crate) fn note_drain_request(&mut self, request: DrainRequest) {
-        if self.drain_requests.len() < MAX_DRAIN_REQUESTS {
+        if self.drain_requests.len() < MAX_REQUESTS {
             self.drain_requests.push(request);
+        }
+    }
+
+    pub(crate) fn note_tenant_change(&mut self, waiter: TenantWaiter) {
+        if self.tenant_waiters.len() < MAX_REQUESTS {
+            self.tenant_waiters.push(waiter);
         }
     }
 
@@ -121,6 +130,7 @@ impl SweepTriggers {
         from_election
             || self.request.is_some()
             || !self.drain_requests.is_empty()
+            || !self.tenant_waiters.is_empty()
             || !self.trap_sources.is_empty()
             || !self.unhealthy_ports.is_empty()
             || self.local_port_changed

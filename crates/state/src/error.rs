@@ -13,6 +13,8 @@ pub enum StateError {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Engine(#[from] UnknownEngine),
+    #[error("the partition file has the P_Key or the name of {0}, which `weft partition` has created")]
+    Clash(String),
     /// A file that a setting names cannot be read, written or understood.
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: String },
@@ -37,7 +39,7 @@ impl StateError {
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::Config(error) => error.exit_status(),
-            Self::Engine(_) | Self::File { .. } => 255,
+            Self::Engine(_) | Self::Clash(_) | Self::File { .. } => 255,
             Self::StateFolder { .. } | Self::Thread(_) => 1,
         }
     }

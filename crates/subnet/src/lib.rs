@@ -3,6 +3,7 @@
 mod digest;
 pub mod excluded;
 mod failure_cause;
+pub mod grants;
 mod sa_link;
 mod snapshot;
 

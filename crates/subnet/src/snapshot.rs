@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use weft_config::Policy;
+use weft_config::tenants::{PartitionsInForce, Tenants};
 use weft_fabric::{Endpoint, Lfts, Mfts, PortLabel, PortRef, SwitchGraph, Topology};
 use weft_mad::{LidRange, Lmc, PKey, SmInfo, SubnetPrefix};
 use weft_routing::{Destination, Routes};
@@ -25,6 +26,7 @@ pub struct Snapshot {
     pub awaits_repair: bool,
     /// The policy that the ports' P_Key tables follow.
     pub policy: Arc<Policy>,
+    pub tenants: Arc<Tenants>,
     /// See [`crate::MasterGroups::digest`].
     pub partitions_digest: Option<Digest>,
     /// The prefix and the LMC are those in force, which after a takeover may differ from the settings.
@@ -73,6 +75,10 @@ impl PublishedSnapshot {
 }
 
 impl Snapshot {
+    pub fn partitions(&self) -> PartitionsInForce<'_> {
+        self.policy.partitions.with(&self.tenants)
+    }
+
     /// The endpoints that have their LIDs, as the routing code takes them.
     pub fn destinations(&self, graph: &SwitchGraph) -> Vec<Destination> {
         let topology = &self.topology;

@@ -85,6 +85,7 @@ impl Fabric {
         };
         let whole = Snapshot {
             policy: Default::default(),
+            tenants: Default::default(),
             partitions_digest: None,
             subnet_prefix: weft_mad::SubnetPrefix::LINK_LOCAL,
             lmc: weft_mad::Lmc(1),

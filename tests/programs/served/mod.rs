@@ -24,3 +24,4 @@ mod sa_records;
 mod server;
 mod sim_run;
 mod takeover;
+mod tenants;

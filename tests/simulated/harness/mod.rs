@@ -11,6 +11,7 @@ mod runtime;
 pub(crate) mod sa;
 mod sm_process;
 mod standbys;
+mod tenants;
 mod world;
 
 use std::time::Duration;

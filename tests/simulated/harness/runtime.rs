@@ -8,6 +8,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use weft_config::Settings;
+use weft_config::tenants::{TenantRecord, Tenants};
 use weft_fabric::PortRef;
 use weft_mad::transport::{Incoming, PortError, QueuePair};
 use weft_mad::{AttributeId, Guid, Key, Lid, MAD_SIZE, MadHeader, Method, Moment, PortState};
@@ -47,6 +48,7 @@ pub(crate) struct SimulatedRuntime {
     pub disk_is_full: Cell<bool>,
     pub policy: RefCell<LoadedParts>,
     pub drains: RefCell<Drains>,
+    pub tenants: RefCell<Arc<Tenants>>,
     pub published: PublishedSnapshot,
     pub snapshot: RefCell<Option<Snapshot>>,
     /// How often the SM has reported `SUBNET UP`.
@@ -80,6 +82,7 @@ impl SimulatedRuntime {
             disk_is_full: Cell::new(false),
             policy: RefCell::default(),
             drains: RefCell::default(),
+            tenants: RefCell::default(),
             published: PublishedSnapshot::default(),
             snapshot: RefCell::default(),
             subnet_up_count: Cell::new(0),
@@ -268,6 +271,14 @@ impl Runtime for SimulatedRuntime {
         let mut drains = self.drains.borrow_mut();
         drains.retain(|port, _| !changes.contains_key(port));
         drains.extend(changes.into_iter().filter_map(|(port, drain)| Some((port, drain?))));
+    }
+
+    fn tenants(&self, _: &weft_fabric::Topology) -> Arc<Tenants> {
+        self.tenants.borrow().clone()
+    }
+
+    fn merge_tenants(&self, records: Vec<Arc<TenantRecord>>) {
+        Arc::make_mut(&mut self.tenants.borrow_mut()).extend(records);
     }
 
     /// Does nothing, because a test gives the SA its dump directly.

@@ -166,6 +166,7 @@ impl World {
         sm.runtime.keys.swap(&old.runtime.keys);
         sm.runtime.policy.swap(&old.runtime.policy);
         sm.runtime.drains.swap(&old.runtime.drains);
+        sm.runtime.tenants.swap(&old.runtime.tenants);
         self.sms[index] = sm;
     }
 

@@ -7,3 +7,4 @@ mod node_names;
 mod partitions;
 mod qos;
 mod takeover;
+mod tenants;

@@ -13,6 +13,7 @@ mod map;
 mod metrics;
 mod missing;
 mod nodes;
+mod partition;
 mod path;
 mod plan;
 mod policy;

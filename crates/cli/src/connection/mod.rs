@@ -3,6 +3,7 @@
 mod daemon;
 mod search;
 
+use std::io::{self, Write};
 use std::time::Duration;
 
 pub(crate) use daemon::Daemon;
@@ -40,6 +41,13 @@ impl DaemonOptions {
     /// Prints the answer as JSON with `--json`, and otherwise as `text` formats it.
     pub(crate) fn show<T: Serialize>(&self, answer: &T, text: impl FnOnce(&T) -> String) -> Result<(), Failure> {
         print(&if self.json { serde_json::to_string_pretty(answer)? + "\n" } else { text(answer) })
+    }
+
+    /// Prints an answer's warnings, unless the JSON has them.
+    pub(crate) fn warn(&self, warnings: &[String]) {
+        for warning in warnings.iter().filter(|_| !self.json) {
+            _ = writeln!(io::stderr(), "weft: warning: {}", weft_text::escape(warning));
+        }
     }
 
     /// Prints the daemon's JSON on one line. Indenting an answer about every port would take longer than getting it.

@@ -102,7 +102,7 @@ impl PartitionsBuilder {
         if partitions.is_open() {
             partitions.apply(&Rule { ipoib: true, ..default_rule(&[(Ports::All, Membership::Full)]) }, warn);
         }
-        let sm = MemberPort { port_guid: Guid(0), node_type: NodeType::ChannelAdapter, is_sm: true };
+        let sm = MemberPort::physical(Guid(0), NodeType::ChannelAdapter, true);
         if partitions.members.of(sm).0.get(&PKey::DEFAULT_LIMITED) == Some(&Membership::Limited) {
             warn("the SM's port stays a full member of the default partition; OpenSM needs SELF=full last".into());
         }

@@ -7,6 +7,7 @@ use weft_mad::sa::Rate;
 use weft_mad::{Gid, Mtu, PKey, QKey, Scope, Signature, Sl};
 
 use super::rule::{GroupFlags, Rule};
+use crate::Settings;
 
 const IPOIB_QKEY: QKey = QKey(0x0b1b);
 
@@ -30,6 +31,12 @@ impl PartitionGroup {
     /// The IPoIB broadcast group that the flag `ipoib` alone gives a partition.
     pub fn default_broadcast(pkey: PKey) -> Self {
         group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, pkey), pkey, &GroupFlags::default())
+    }
+
+    /// The group with the values that the settings leave it.
+    pub(crate) fn under(self, settings: &Settings) -> Self {
+        let rate = self.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum);
+        Self { rate, sl: if settings.qos { self.sl } else { Sl(0) }, ..self }
     }
 
     pub fn is_broadcast(&self) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use weft_mad::{Guid, PKey};
 
+use super::rule::Ports;
 use super::{MemberPort, Partition, PartitionGroup, Partitions, PortPKeys};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +16,12 @@ pub(super) struct InheritedMembers {
 }
 
 impl InheritedMembers {
+    /// The member entries that give every port its keys.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (Ports, &PortPKeys)> {
+        let listed = self.by_port.iter().map(|(&guid, keys)| (Ports::One(guid), &**keys));
+        [(Ports::All, &self.common)].into_iter().chain(listed.filter(|(_, keys)| **keys != self.common))
+    }
+
     pub(super) fn pkeys_of(&self, port: MemberPort) -> PortPKeys {
         let found = self.by_port.get(&port.port_guid).filter(|found| !found.keys.is_empty());
         let mut keys = found.map_or(&self.common, |found| found).clone();
@@ -33,7 +40,8 @@ impl Partitions {
         let held = by_port.values().flat_map(|found| &found.keys).copied();
         let pkeys = held.chain(groups.iter().map(|group| group.pkey)).chain([PKey::DEFAULT_LIMITED]);
         let pkeys: BTreeSet<PKey> = pkeys.map(|pkey| PKey(pkey.partition())).collect();
-        let partition = |pkey| Partition { has_members: true, ..files.find(pkey).cloned().unwrap_or_default() };
+        let only_found = Partition { is_only_found: true, ..Partition::default() };
+        let partition = |pkey| Partition { has_members: true, ..files.find(pkey).unwrap_or(&only_found).clone() };
         let mut partitions = Self {
             rules: Vec::new(),
             by_key: pkeys.iter().map(|&pkey| (pkey, partition(pkey))).collect(),

@@ -14,6 +14,17 @@ pub struct MemberPort {
     pub node_type: NodeType,
     /// Whether this SM runs on the port.
     pub is_sm: bool,
+    pub is_virtual: bool,
+}
+
+impl MemberPort {
+    pub const fn physical(port_guid: Guid, node_type: NodeType, is_sm: bool) -> Self {
+        Self { port_guid, node_type, is_sm, is_virtual: false }
+    }
+
+    pub fn virtual_port(port_guid: Guid) -> Self {
+        Self { port_guid, node_type: NodeType::ChannelAdapter, is_sm: false, is_virtual: true }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,6 +72,7 @@ impl Members {
     /// The port's memberships as the file gives them, and the P_Key for slot 0.
     pub(super) fn of(&self, port: MemberPort) -> (BTreeMap<PKey, Membership>, Option<PKey>) {
         let kind = match port.node_type {
+            _ if port.is_virtual => Some(Ports::VirtualPorts),
             NodeType::ChannelAdapter => Some(Ports::Hcas),
             NodeType::Switch => Some(Ports::Switches),
             NodeType::Router => Some(Ports::Routers),

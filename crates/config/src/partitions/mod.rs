@@ -12,6 +12,7 @@ pub(crate) mod keywords;
 mod members;
 pub(crate) mod rule;
 pub(crate) mod serialized;
+pub(crate) mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,6 +49,8 @@ struct Partition {
     name: Option<String>,
     sl: Sl,
     has_members: bool,
+    /// The partition was found on the fabric, and the files lack it.
+    is_only_found: bool,
 }
 
 /// The partitions that apply without a file.
@@ -65,6 +68,11 @@ impl Partitions {
 
     pub fn is_inherited(&self) -> bool {
         self.inherited.is_some()
+    }
+
+    /// Whether the partition file defines this P_Key. The default partition always counts.
+    pub fn is_in_file(&self, pkey: PKey) -> bool {
+        self.find(pkey).is_some_and(|partition| !partition.is_only_found)
     }
 
     /// Every port gets a P_Key of the default partition, and the SM's port gets the full-member one.
@@ -86,8 +94,7 @@ impl Partitions {
         let mut groups = if settings.disable_multicast { Vec::new() } else { self.groups() };
         if !self.is_inherited() {
             for group in &mut groups {
-                group.rate = group.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum);
-                group.sl = if settings.qos { group.sl } else { Sl(0) };
+                *group = group.under(settings);
             }
         }
         groups
@@ -96,10 +103,11 @@ impl Partitions {
     /// The P_Keys that each port would get, however the file spells or orders them. A digest of this text is stored, so
     /// it must never change.
     pub fn canonical_members(&self, allows_both: bool) -> String {
-        let describe = |port_guid, node_type, is_sm| {
-            let PortPKeys { keys, first } = self.pkeys_of(MemberPort { port_guid, node_type, is_sm }, allows_both);
+        let describe_port = |port| {
+            let PortPKeys { keys, first } = self.pkeys_of(port, allows_both);
             String::from_iter(keys.iter().chain(&first).map(|key| format!("{:04x}", key.0)))
         };
+        let describe = |guid, node_type, is_sm| describe_port(MemberPort::physical(guid, node_type, is_sm));
         let listed: BTreeSet<Guid> = self.listed_guids().map(|(guid, _)| guid).collect();
         let other = (0..).map(Guid).find(|guid| !listed.contains(guid)).unwrap_or_default();
         let mut text = String::new();
@@ -114,6 +122,11 @@ impl Partitions {
                 text.extend(
                     keys.filter(|(_, keys)| *keys != usual).map(|(guid, keys)| format!("{:x} {keys}\n", guid.0)),
                 );
+            }
+        }
+        if self.rules.iter().flat_map(|rule| &rule.members).any(|&(ports, _)| ports == rule::Ports::VirtualPorts) {
+            for guid in listed.into_iter().chain([other]) {
+                text += &format!("virtual {:x} {}\n", guid.0, describe_port(MemberPort::virtual_port(guid)));
             }
         }
         text
@@ -163,7 +176,7 @@ impl Partitions {
 }
 
 /// A partition as the log names it.
-fn label(pkey: PKey, name: Option<&str>) -> String {
+pub(crate) fn label(pkey: PKey, name: Option<&str>) -> String {
     match name.or((pkey == PKey::DEFAULT_LIMITED).then_some(DEFAULT_NAME)) {
         Some(name) => format!("partition {:#06x} {}", pkey.0, crate::error::quoted(name)),
         None => format!("partition {:#06x}", pkey.0),

@@ -24,6 +24,7 @@ pub(crate) struct Rule {
 pub(crate) enum Ports {
     All,
     Hcas,
+    VirtualPorts,
     Switches,
     Routers,
     Sm,
@@ -31,9 +32,10 @@ pub(crate) enum Ports {
 }
 
 impl Ports {
-    pub(crate) const KEYWORDS: [(&str, Self); 5] = [
+    pub(crate) const KEYWORDS: [(&str, Self); 6] = [
         ("ALL", Self::All),
         ("ALL_CAS", Self::Hcas),
+        ("ALL_VCAS", Self::VirtualPorts),
         ("ALL_SWITCHES", Self::Switches),
         ("ALL_ROUTERS", Self::Routers),
         ("SELF", Self::Sm),
@@ -60,6 +62,11 @@ pub(crate) enum Membership {
 impl Membership {
     pub(crate) const KEYWORDS: [(&str, Self); 3] =
         [("full", Self::Full), ("limited", Self::Limited), ("both", Self::Both)];
+
+    /// The membership that holding this key gives.
+    pub(crate) fn of(key: PKey) -> Self {
+        if key.is_full() { Self::Full } else { Self::Limited }
+    }
 
     pub(crate) fn keyword(self) -> &'static str {
         Self::KEYWORDS[self as usize].0

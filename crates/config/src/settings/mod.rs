@@ -13,7 +13,7 @@ pub(crate) use table::ROWS;
 pub use table::Settings;
 use weft_mad::{Key, Lmc, SubnetPrefix, VlCount};
 
-use crate::DEFAULT_SA_KEY;
+use crate::{DEFAULT_SA_KEY, DEFAULT_SM_KEY, PartitionEnforcement};
 
 pub(crate) fn find_row(key: &str) -> Option<&'static Row> {
     ROWS.iter().find(|row| row.keys().any(|known| known == key))
@@ -48,9 +48,19 @@ impl Settings {
         }
     }
 
+    /// Whether switch ports are to check the P_Keys of packets, in either direction.
+    pub fn enforces_partitions(&self) -> bool {
+        !self.no_partition_enforcement && self.part_enforce != PartitionEnforcement::Off
+    }
+
     /// Whether any host can know the SA_Key. Old OpenSM releases had the default in the other byte order.
     pub fn has_public_sa_key(&self) -> bool {
         [DEFAULT_SA_KEY.0, DEFAULT_SA_KEY.0.swap_bytes()].contains(&self.sa_key.0)
+    }
+
+    /// Like [`Self::has_public_sa_key`]. With an SM_Key of 0, every key is accepted.
+    pub fn has_public_sm_key(&self) -> bool {
+        [Key::NONE.0, DEFAULT_SM_KEY.0, DEFAULT_SM_KEY.0.swap_bytes()].contains(&self.sm_key.0)
     }
 
     /// The keys that `fresh` changes and that need a restart.

@@ -10,6 +10,7 @@ mod prefix_routes;
 mod properties;
 mod qos_policy;
 mod reload;
+mod tenants;
 mod yaml;
 
 use std::ffi::OsString;

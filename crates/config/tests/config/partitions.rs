@@ -20,12 +20,12 @@ fn notices(text: &str) -> Vec<String> {
 }
 
 pub(crate) fn hca(guid: u64) -> MemberPort {
-    MemberPort { port_guid: Guid(guid), node_type: NodeType::ChannelAdapter, is_sm: false }
+    MemberPort::physical(Guid(guid), NodeType::ChannelAdapter, false)
 }
 
-const SM: MemberPort = MemberPort { port_guid: Guid(0x99), node_type: NodeType::ChannelAdapter, is_sm: true };
-const SWITCH: MemberPort = MemberPort { port_guid: Guid(0x77), node_type: NodeType::Switch, is_sm: false };
-const ROUTER: MemberPort = MemberPort { port_guid: Guid(0x55), node_type: NodeType::Router, is_sm: false };
+const SM: MemberPort = MemberPort::physical(Guid(0x99), NodeType::ChannelAdapter, true);
+const SWITCH: MemberPort = MemberPort::physical(Guid(0x77), NodeType::Switch, false);
+const ROUTER: MemberPort = MemberPort::physical(Guid(0x55), NodeType::Router, false);
 
 fn keys_with(text: &str, port: MemberPort, allows_both: bool) -> Vec<u16> {
     parse(text).pkeys_of(port, allows_both).keys.iter().map(|key| key.0).collect()

@@ -132,7 +132,7 @@ fn from_yaml(text: &str) -> Result<QosPolicy, String> {
 /// The SL of a path between two HCA ports with these GUIDs.
 fn level(matcher: &Matcher, request: PathRequest, source: u64, destination: u64) -> Option<u8> {
     let [source, destination] = [source, destination].map(|guid| {
-        let port = MemberPort { port_guid: Guid(guid), node_type: NodeType::ChannelAdapter, is_sm: false };
+        let port = MemberPort::physical(Guid(guid), NodeType::ChannelAdapter, false);
         matcher.rules_for_port(&QosPort { port, node_name: b"", numbers: PortNum(1)..=PortNum(1), pkeys: &[] })
     });
     matcher.level(&matcher.rules_for_request(request), &source, &destination).map(|level| level.sl.0)

@@ -54,7 +54,7 @@ use crate::session::observer::Observer;
 use crate::session::runtime::LiveRuntime;
 use crate::session::sa_server::worker_count;
 
-const REGISTRY_FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) enum SessionEnd {
     /// The single sweep of `-o` is done.
@@ -248,7 +248,8 @@ impl Drop for Session {
         self.shared.stop();
         self.shared.runtime.try_control(|control, _| control.withdraw());
         self.shared.receive_last_replies(|| self.threads.iter().all(JoinHandle::is_finished));
-        self.shared.runtime.registry_file.flush(REGISTRY_FLUSH_TIMEOUT);
+        self.shared.runtime.tenant_file.flush(FLUSH_TIMEOUT);
+        self.shared.runtime.registry_file.flush(FLUSH_TIMEOUT);
         let (ended, stuck): (Vec<_>, Vec<_>) = self.threads.drain(..).partition(JoinHandle::is_finished);
         for thread in ended {
             _ = thread.join();

@@ -12,7 +12,8 @@ use weft_sa::SubnetAdmin;
 use weft_sm::Control;
 use weft_sm::drains::DrainRequest;
 use weft_sm::replica::IN_STEP;
-use weft_sm::sweep_query::{QueryCallback, SparePortReport, SweepQuery};
+use weft_sm::sweep_query::{QueryCallback, SparePortReport, SweepQuery, TenantWaiter};
+use weft_state::store::TenantFile;
 use weft_subnet::Snapshot;
 
 use super::loops::SessionState;
@@ -71,6 +72,18 @@ impl Observer {
     pub(crate) fn request_drain(&self, order: DrainRequest) {
         if let Some(shared) = self.0.upgrade() {
             shared.runtime.try_control(|control, now| control.request_drain(order, now));
+        }
+    }
+
+    /// `None` while the SM has lost its port.
+    pub(crate) fn tenant_file(&self) -> Option<Arc<TenantFile>> {
+        Some(self.0.upgrade()?.runtime.tenant_file.clone())
+    }
+
+    /// The waiter is dropped while the SM has lost its port, or is stuck.
+    pub(crate) fn note_tenant_change(&self, waiter: TenantWaiter) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.runtime.try_control(|control, now| control.note_tenant_change(waiter, now));
         }
     }
 

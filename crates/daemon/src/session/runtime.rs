@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use weft_config::Settings;
+use weft_config::tenants::{TenantRecord, Tenants};
+use weft_fabric::Topology;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
 use weft_mad::{Guid, Key, Moment};
 use weft_replication::{History, ReplicationRuntime};
@@ -18,8 +20,8 @@ use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::sweep_query::SparePortReport;
 use weft_sm::{Control, JobFuture, Runtime};
-use weft_state::store::Store;
 use weft_state::store::registry_file::RegistryFile;
+use weft_state::store::{Store, TenantFile};
 use weft_state::thread::spawn;
 use weft_subnet::excluded::{DrainChanges, Drains};
 use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
@@ -49,6 +51,7 @@ pub(crate) struct LiveRuntime {
     pub subnet_admin: Arc<SubnetAdmin>,
     pub published: PublishedSnapshot,
     pub registry_file: Arc<RegistryFile>,
+    pub tenant_file: Arc<TenantFile>,
     pub replication: ReplicationQueue,
     sa_db_file: Option<PathBuf>,
     started: Instant,
@@ -83,6 +86,7 @@ impl LiveRuntime {
         let computing = Arc::default();
         Ok(Self {
             registry_file: Arc::new(store.registry_file(port.guid, subnet_admin.clone(), started)?),
+            tenant_file: store.tenant_file(port.guid)?,
             replication: ReplicationQueue::default(),
             is_sm,
             smi,
@@ -222,6 +226,15 @@ impl Runtime for LiveRuntime {
         self.store.change_drains(changes);
     }
 
+    fn tenants(&self, topology: &Topology) -> Arc<Tenants> {
+        self.tenant_file.adopt_for(topology);
+        self.tenant_file.tenants()
+    }
+
+    fn merge_tenants(&self, records: Vec<Arc<TenantRecord>>) {
+        self.tenant_file.merge(records);
+    }
+
     async fn restore_registrations(&self) {
         if let Some(path) = self.sa_db_file.clone() {
             let store = self.store.clone();
@@ -249,7 +262,7 @@ impl Runtime for LiveRuntime {
         }
     }
 
-    fn note_standing_by(&self, topology: &weft_fabric::Topology) {
+    fn note_standing_by(&self, topology: &Topology) {
         self.events.note_survey(topology);
     }
 

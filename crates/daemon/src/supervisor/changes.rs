@@ -11,7 +11,8 @@ use weft_state::store;
 
 use super::Daemon;
 use crate::handle::{Adjustment, Requester};
-use crate::reloads::{ReloadOutcome, ReloadedFiles};
+use crate::reloads::{ReloadOutcome, ReloadedFiles, refuse_clash};
+use crate::session::Session;
 
 impl Daemon {
     pub(super) fn begin_reload(&mut self, waiter: Option<Sender<ReloadOutcome>>) {
@@ -22,7 +23,8 @@ impl Daemon {
 
     /// All of the new configuration takes effect, or none of it. A heavy sweep follows either way.
     pub(super) fn finish_reload(&mut self, reading: ReloadedFiles) {
-        let outcome = match reading {
+        let observer = self.session.as_ref().map(Session::observer).unwrap_or_default();
+        let outcome = match reading.and_then(|reading| refuse_clash(reading, &self.configuration, &observer)) {
             Ok((LoadedConfiguration { configuration, notices }, changes)) => {
                 let new: Vec<_> = notices.iter().filter(|notice| !self.notices.contains(notice)).cloned().collect();
                 for notice in &new {

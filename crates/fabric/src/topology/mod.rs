@@ -7,16 +7,23 @@ mod port_key;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod virtual_port;
 
 use std::sync::Arc;
 
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, EndpointRef};
 use guid_index::GuidIndex;
 pub use label::PortLabel;
 pub use port_key::PortKey;
 pub use slots::Revision;
 use slots::Slots;
+pub use virtual_port::VirtualPort;
 use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PKey, PortInfo, PortNum, SwitchInfo};
+
+/// This vendor's switches report room for P_Keys that their external ports do not have.
+const IBM_EHCA_VENDOR: u32 = 0x5076;
+/// How many slots of a P_Key table we use at most.
+const MAX_PKEY_SLOTS: usize = 512;
 
 /// A node's index in a [`Topology`]. The ID is valid until the node is removed, and may then be reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +52,8 @@ pub struct Port {
     pub info: PortInfo,
     /// The P_Key table, up to the last slot in use.
     pub pkeys: Arc<[PKey]>,
+    /// Sorted by index. The port itself, which has index 0, is not among them.
+    pub vports: Arc<[VirtualPort]>,
     peer: Option<PortRef>,
 }
 
@@ -276,6 +285,16 @@ impl Topology {
         let node = self.node(port.node);
         let sibling = port.node.port(PortNum(port.number.0.checked_add_signed(step)?));
         (!node.is_switch() && node.has_port(sibling.number) && self.peer(sibling).is_none()).then_some(sibling)
+    }
+
+    pub fn pkey_slots(&self, port: PortRef) -> usize {
+        let node = self.node(port.node);
+        let slots = match node.info.vendor_id() {
+            _ if self.end_port_of(port) == port => node.info.partition_cap(),
+            IBM_EHCA_VENDOR => 0,
+            _ => node.switch_info.partition_enforcement_cap(),
+        };
+        MAX_PKEY_SLOTS.min(slots.into())
     }
 
     pub fn rate(&self, port: PortRef) -> LinkRate {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use weft_config::tenants::MAX_MEMBERSHIPS;
 use weft_fabric::{PortKey, PortRef, SwitchGraph, Topology};
-use weft_mad::{BlockNum, Guid, Lid, LidRange, Moment, NodeType, PortNum};
+use weft_mad::{BlockNum, Guid, Lid, LidRange, Moment, NodeType, PortNum, VPortIndex};
 use weft_sa::RegistryChanges;
 use weft_sm::Configuration;
 use weft_sm::fabric_policy::Inherited;
@@ -94,7 +95,7 @@ impl Draft {
     fn take(&mut self, entry: Entry, as_of: Moment) -> Result<(), FrameError> {
         self.has_new_subnet |=
             !matches!(entry, Entry::Events(_) | Entry::PendingEvents(_) | Entry::NewRegistry | Entry::Records(_));
-        let LargeParts { topology, lfts, path_sls, configuration, lids } = &mut self.parts;
+        let LargeParts { topology, lfts, path_sls, configuration, tenants, lids } = &mut self.parts;
         match entry {
             Entry::RemovedNode(guid) => {
                 topology.remove_node(topology.find(guid).ok_or(FrameError::Inconsistent("a node"))?)
@@ -122,6 +123,11 @@ impl Draft {
                 inherited.partitions_digest = digest;
                 let (policy, inherited) = (policy.into(), inherited.into());
                 *configuration = Arc::new(Configuration { settings, policy, inherited, ..Configuration::default() });
+            }
+            Entry::Tenant(record) => {
+                Arc::make_mut(tenants).extend([record]);
+                // Merging what two SMs had may exceed the limit for orders.
+                within(tenants.membership_count(), 4 * MAX_MEMBERSHIPS)?;
             }
             Entry::Summary(summary, theirs) => self.summary.insert(*summary).convert_times(theirs, as_of),
             Entry::Lids(changes) => {
@@ -182,8 +188,10 @@ fn store_node(
     let node = topology.node_mut(id);
     (node.info, node.description, node.mapped_name, node.switch_info) = (info, description, mapped_name, switch_info);
     for (entry, number) in ports.into_iter().zip((0..=u8::MAX).map(PortNum)) {
+        let indexes = [VPortIndex::PHYSICAL].into_iter().chain(entry.vports.iter().map(|vport| vport.index));
+        require(indexes.is_sorted_by(|one, other| one < other), "a virtual port")?;
         let port = topology.port_mut(id.port(number));
-        (port.guid, port.info, port.pkeys) = (entry.guid, entry.info, entry.pkeys);
+        (port.guid, port.info, port.pkeys, port.vports) = (entry.guid, entry.info, entry.pkeys, entry.vports);
         if number != PortNum::MANAGEMENT {
             links.push((PortKey { guid, number }, entry.peer));
         }

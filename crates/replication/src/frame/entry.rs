@@ -7,7 +7,8 @@ use lz4_flex::frame::{FrameDecoder, FrameEncoder};
 use serde::{Deserialize, Serialize};
 use weft_api::event::Event;
 use weft_config::SharedPolicy;
-use weft_fabric::{NodeId, PortKey, SwitchId, Topology};
+use weft_config::tenants::TenantRecord;
+use weft_fabric::{NodeId, PortKey, SwitchId, Topology, VirtualPort};
 use weft_mad::{Guid, Key, LftBlock, Lid, Lmc, Moment, NodeDescription, NodeInfo, PKey, PortInfo, PortNum, SwitchInfo};
 use weft_reports::cabling::LostCableChanges;
 use weft_routing::PathSls;
@@ -31,6 +32,7 @@ pub(super) enum Entry {
     LftCells(u16, Vec<(SwitchId, LftBlock)>),
     PathSls(PathSls),
     Policy(SharedPolicy, Option<Digest>),
+    Tenant(Arc<TenantRecord>),
     /// With the master's time, by which the summary's times are converted.
     Summary(Box<Summary>, Moment),
     Lids(Vec<(Guid, Option<(Lid, Lmc)>)>),
@@ -57,6 +59,7 @@ pub(super) struct PortEntry {
     pub guid: Guid,
     pub info: PortInfo,
     pub pkeys: Arc<[PKey]>,
+    pub vports: Arc<[VirtualPort]>,
     pub peer: Option<PortKey>,
 }
 
@@ -67,7 +70,8 @@ impl NodeEntry {
             let at = id.port(PortNum(number));
             let port = topology.port(at);
             let peer = topology.peer(at).map(|far| PortKey::of(topology, far));
-            PortEntry { guid: port.guid, info: *{ port.info }.set_m_key(Key::NONE), pkeys: port.pkeys.clone(), peer }
+            let info = *{ port.info }.set_m_key(Key::NONE);
+            PortEntry { guid: port.guid, info, pkeys: port.pkeys.clone(), vports: port.vports.clone(), peer }
         };
         Self {
             info: node.info,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use weft_config::MemberPort;
+use weft_config::tenants::Tenants;
 use weft_fabric::{Lfts, Mfts, PortKey, PortLabel, PortRef, Topology};
 use weft_mad::{Guid, Lmc, Moment, Priority, SmInfo, SmState, SubnetPrefix};
 use weft_routing::{Engine, PathSls, Routes};
@@ -40,6 +41,7 @@ pub(super) struct LargeParts {
     pub lfts: Lfts,
     pub path_sls: PathSls,
     pub configuration: Arc<Configuration>,
+    pub tenants: Arc<Tenants>,
     pub lids: Arc<LidCache>,
 }
 
@@ -75,7 +77,7 @@ impl Summary {
 
     /// `None` if the summary names a port that the topology lacks.
     pub(super) fn state(&self, parts: &LargeParts) -> Option<MasterState> {
-        let LargeParts { topology, lfts, path_sls, configuration, lids } = parts.clone();
+        let LargeParts { topology, lfts, path_sls, configuration, tenants, lids } = parts.clone();
         let port = |key: &PortKey| key.find(&topology);
         let end_port = |key: &PortKey| port(key).filter(|&port| topology.end_ports_of(port.node).any(|it| it == port));
         let end_ports = |keys: &[PortKey]| keys.iter().map(end_port).collect::<Option<BTreeSet<_>>>();
@@ -95,6 +97,7 @@ impl Summary {
             lfts,
             awaits_repair: self.awaits_repair,
             policy: configuration.policy.clone(),
+            tenants,
             partitions_digest: configuration.inherited.partitions_digest,
             subnet_prefix: self.subnet_prefix,
             lmc: Some(self.lmc).filter(|&lmc| lmc <= Lmc::MAX)?,

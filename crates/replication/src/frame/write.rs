@@ -59,6 +59,12 @@ fn write_state(out: &mut EntryWriter, former: Option<&MasterState>, state: &Mast
         let policy = SharedPolicy::new(&configuration.settings, &configuration.policy);
         out.push(&Entry::Policy(policy, configuration.inherited.partitions_digest));
     }
+    let tenants = former.map(|former| former.snapshot.tenants.clone()).unwrap_or_default();
+    if !Arc::ptr_eq(&tenants, &snapshot.tenants) {
+        for record in snapshot.tenants.newer_than(&tenants) {
+            out.push(&Entry::Tenant(record.clone()));
+        }
+    }
     let summary = Summary::of(state);
     if former.is_none_or(|former| Summary::of(former) != summary) {
         out.push(&Entry::Summary(Box::new(summary), now));

@@ -61,7 +61,7 @@ impl Replacement {
             lost.remove(&cable.link);
             let mut link = cable.link.clone();
             for end in link.ends.iter_mut().filter(|end| end.name.node_guid == self.old.node_guid) {
-                end.name = PortName { node: self.new.node.clone(), node_guid: self.new.node_guid, port: end.name.port };
+                end.name = PortName::new(self.new.node.clone(), self.new.node_guid, end.name.port);
             }
             link.ends.sort_by_key(|end| (end.is_switch, end.name.key()));
             let [one, other] = link.ports();

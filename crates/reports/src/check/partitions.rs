@@ -27,5 +27,12 @@ pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
             findings.push(FindingKind::Partition.warning(message, [name]));
         }
     }
+    for (pkey, tenant) in subnet.partitions().displaced_tenants() {
+        let message = format!(
+            "partition {} is not in force, since the partition file has its P_Key {pkey}; delete one of the two",
+            tenant.name
+        );
+        findings.push(FindingKind::Partition.warning(message, []));
+    }
     findings
 }

@@ -83,5 +83,5 @@ fn cable(names: &Names<'_>, ends: impl IntoIterator<Item = NamedPort>) -> Cable 
 fn name(names: &Names<'_>, NamedPort { key: at, name }: NamedPort) -> PortName {
     let node = names.topology.find(at.guid).map_or_else(|| name.to_string(), |id| names.name(id));
     let PortNum(port) = at.number;
-    PortName { node, node_guid: GuidText(at.guid), port }
+    PortName::new(node, GuidText(at.guid), port)
 }

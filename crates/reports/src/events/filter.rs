@@ -54,7 +54,7 @@ fn find(
         let nodes = event.switches.iter().chain(&event.hosts).map(|NodeName { node, node_guid }| (node, *node_guid, 1));
         let ports = event.cables.iter().flat_map(|it| &it.ends).map(|end| (&end.node, end.node_guid, end.port));
         let ends = nodes.chain(ports).filter(|(_, guid, _)| topology.find(guid.0).is_none());
-        let end = |(node, node_guid, port)| PortName { node: String::clone(node), node_guid, port };
+        let end = |(node, node_guid, port)| PortName::new(String::clone(node), node_guid, port);
         absent_ends.extend(ends.map(end).map(|name| End { name, is_switch: false }));
     }
     let whole = absent::with_nodes(topology, &absent_ends);

@@ -95,7 +95,7 @@ pub fn list(
 
 /// A node that has left keeps its last name.
 fn port_name(names: &Names<'_>, key: PortKey, record: &PortRecord) -> PortName {
-    let former = || PortName { node: record.name.to_string(), node_guid: GuidText(key.guid), port: key.number.0 };
+    let former = || PortName::new(record.name.to_string(), GuidText(key.guid), key.number.0);
     key.find(names.topology).map_or_else(former, |port| names.port(port))
 }
 

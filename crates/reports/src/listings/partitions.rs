@@ -17,7 +17,7 @@ const MOST_LISTED: usize = 10;
 /// If the request names a member, each partition lists that member alone.
 pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionList, Refusal> {
     let names = Names::new(&subnet.topology);
-    let defined = &subnet.policy.partitions;
+    let defined = subnet.partitions();
     let mut partitions = members(subnet, names.sorted_nodes());
     let is_called = |pkey: PKey, text: &str| {
         let number = weft_text::parse_hex(text).and_then(|number| u16::try_from(number).ok());
@@ -47,6 +47,7 @@ pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionL
     let entries = partitions.into_iter().map(|(pkey, members)| PartitionEntry {
         pkey: pkey.to_string(),
         name: defined.name(pkey).map(Into::into),
+        by_command: defined.is_tenant_key(pkey),
         full_members: list(members.full),
         limited_members: list(members.limited),
         absent: members.absent.into_iter().map(GuidText).collect(),
@@ -64,7 +65,7 @@ pub struct Members {
 /// The members among `nodes` according to the ports' P_Key tables, by limited P_Key. A port with both keys counts as a full member.
 pub fn members(subnet: &Snapshot, nodes: impl IntoIterator<Item = NodeId>) -> BTreeMap<PKey, Members> {
     let topology = &subnet.topology;
-    let defined = &subnet.policy.partitions;
+    let defined = subnet.partitions();
     let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
     for Endpoint { port, pkeys: held, .. } in nodes.into_iter().flat_map(|id| topology.endpoints_of(id)) {
         for &key in held.iter().filter(|key| key.partition() != 0) {
@@ -86,5 +87,5 @@ pub fn members(subnet: &Snapshot, nodes: impl IntoIterator<Item = NodeId>) -> BT
 /// A partition's name for messages: `storage (0x0010)`.
 pub fn label(subnet: &Snapshot, pkey: PKey) -> String {
     let pkey = PKey(pkey.partition());
-    subnet.policy.partitions.name(pkey).map_or_else(|| pkey.to_string(), |name| format!("{name} ({pkey})"))
+    subnet.partitions().name(pkey).map_or_else(|| pkey.to_string(), |name| format!("{name} ({pkey})"))
 }

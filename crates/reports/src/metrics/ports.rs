@@ -57,7 +57,7 @@ pub(super) fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
         &["node", "node_guid", "port", "counter"],
         "Each error counter of the port that is not zero",
     );
-    for (PortName { node, node_guid, port }, _, record) in &ports {
+    for (PortName { node, node_guid, port, .. }, _, record) in &ports {
         for (counter, total) in record.known().filter(|(counter, total)| counter.is_error() && total.total > 0) {
             let counter = counter_name(counter);
             errors.add(&[node, node_guid, port, &counter], total.total);

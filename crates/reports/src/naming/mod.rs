@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 pub use find::{Address, NameError, Named};
 pub use name_counts::NameCounts;
 use weft_api::names::{GuidText, NodeName, PortName, short_name};
-use weft_fabric::{NodeId, PortRef, Topology};
+use weft_fabric::{Endpoint, NodeId, PortRef, Topology};
 use weft_text::natural_key;
 
 /// The names of one topology's nodes. [`Names::new`] looks at every node.
@@ -45,7 +45,12 @@ impl<'a> Names<'a> {
 
     pub fn port(&self, port: PortRef) -> PortName {
         let NodeName { node, node_guid } = self.node(port.node);
-        PortName { node, node_guid, port: port.number.0 }
+        PortName::new(node, node_guid, port.number.0)
+    }
+
+    /// A virtual port has the name of its physical port, and its index.
+    pub fn endpoint(&self, endpoint: Endpoint<'_>) -> PortName {
+        PortName { virtual_port: endpoint.vport.map(|vport| vport.index.0), ..self.port(endpoint.port) }
     }
 
     /// Sorts switches first, and then by name, with `H2` before `H10`.

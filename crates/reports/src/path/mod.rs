@@ -143,7 +143,7 @@ fn record(subnet: &Snapshot, path: &PathRecord) -> Record {
         megabits_per_second: path.rate().megabits(),
         sl: path.service_level().0,
         pkey: path.pkey().to_string(),
-        partition: subnet.policy.partitions.name(path.pkey()).map(Into::into),
+        partition: subnet.partitions().name(path.pkey()).map(Into::into),
         is_reversible: path.reversible(),
     }
 }

@@ -33,6 +33,7 @@ fn snapshot() -> Snapshot {
         mfts: Default::default(),
         routes: Default::default(),
         policy: Default::default(),
+        tenants: Default::default(),
         partitions_digest: None,
         subnet_prefix: SubnetPrefix::LINK_LOCAL,
         lmc: Lmc(0),

@@ -82,5 +82,5 @@ pub fn name_of(port: &SmPort, names: Option<&Names<'_>>) -> PortName {
     let in_subnet = names.and_then(|names| Some(names.name(names.topology.find(port.node_guid)?)));
     let own = Some(port.node_name.to_string().trim().to_owned()).filter(|name| !name.is_empty());
     let node = in_subnet.or(own).unwrap_or_else(|| port.node_guid.to_string());
-    PortName { node, node_guid: GuidText(port.node_guid), port: port.number.0 }
+    PortName::new(node, GuidText(port.node_guid), port.number.0)
 }

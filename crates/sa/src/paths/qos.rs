@@ -79,7 +79,7 @@ impl<'a> QosResolver<'a> {
             }
             (None, None) => preferred(usable()).ok_or(None)?,
         };
-        let of_partition = || settings.qos.then(|| subnet.snapshot.policy.partitions.sl(pkey)).flatten();
+        let of_partition = || settings.qos.then(|| subnet.snapshot.partitions().sl(pkey)).flatten();
         let service_level = qos_level.map(|level| level.sl).or_else(of_partition).unwrap_or_default();
         Ok(PathQos { pkey: if self.is_raw { PKey(0) } else { pkey }, service_level, qos_level })
     }

@@ -117,7 +117,7 @@ impl Registry {
 
     /// Whether [`Self::resume`] would leave a group with outdated values. Only hosts that join afresh get new ones.
     pub(crate) fn has_outdated_groups(&self, subnet: &Subnet, settings: &Settings) -> bool {
-        PartitionGroups::would_change_values(&subnet.snapshot.policy.partitions, settings, &self.groups)
+        PartitionGroups::would_change_values(subnet.snapshot.partitions(), settings, &self.groups)
     }
 
     /// Takes what a dump of the `former` registry lacks.
@@ -159,7 +159,7 @@ impl Registry {
         mut dumped_mlids: BTreeMap<Gid, Lid>,
         restore_dump: impl FnOnce(&mut Self),
     ) {
-        self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups);
+        self.partition_groups.redefine(subnet.snapshot.partitions(), settings, &mut self.groups);
         // The last master's MLIDs are newer than the dump's.
         dumped_mlids.retain(|mgid, _| !former_mlids.contains_key(mgid));
         for mlids in [&former_mlids, &dumped_mlids] {
@@ -185,7 +185,7 @@ impl Registry {
                 self.groups.mlids.highest_in_use().0
             );
         }
-        if self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups) {
+        if self.partition_groups.redefine(subnet.snapshot.partitions(), settings, &mut self.groups) {
             self.partition_groups.apply(subnet.highest_mlid(), &mut self.groups);
         }
         self.announce_groups(subnet);

@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::{error, info, warn};
-use weft_config::{PartitionGroup, Partitions, Settings};
+use weft_config::tenants::PartitionsInForce;
+use weft_config::{PartitionGroup, Settings};
 use weft_mad::sa::{Lifetime, McMemberRecord};
 use weft_mad::{Gid, Lid, Scope, Signature};
 
@@ -38,7 +39,7 @@ impl PartitionGroups {
     }
 
     /// Whether a group has other values than these partitions give it.
-    pub(super) fn would_change_values(partitions: &Partitions, settings: &Settings, groups: &Groups) -> bool {
+    pub(super) fn would_change_values(partitions: PartitionsInForce<'_>, settings: &Settings, groups: &Groups) -> bool {
         partitions
             .effective_groups(settings)
             .iter()
@@ -56,7 +57,12 @@ impl PartitionGroups {
 
     /// Takes new definitions, and releases the groups that are no longer defined. Returns whether [`Self::apply`] has
     /// work to do.
-    pub(crate) fn redefine(&mut self, partitions: &Partitions, settings: &Settings, groups: &mut Groups) -> bool {
+    pub(crate) fn redefine(
+        &mut self,
+        partitions: PartitionsInForce<'_>,
+        settings: &Settings,
+        groups: &mut Groups,
+    ) -> bool {
         let defined = partitions.effective_groups(settings);
         let defined: Vec<McMemberRecord> = defined.iter().map(|group| record(group, settings)).collect();
         if defined == self.defined {

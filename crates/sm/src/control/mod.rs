@@ -46,6 +46,7 @@ use crate::dispatch::{Dispatcher, Series};
 use crate::drains::DrainRequest;
 use crate::fabric_policy::Difference;
 use crate::sweep_query::SweepQuery;
+use crate::sweep_query::TenantWaiter;
 use crate::sweep_triggers::{SweepRequest, SweepTriggers};
 use crate::traps::{self, LinkErrorTraps, RepressLimit, TrapLog};
 
@@ -176,6 +177,14 @@ impl Control {
     pub fn request_drain(&mut self, request: DrainRequest, now: Moment) {
         self.triggers.note_drain_request(request);
         self.wake_sweep(now);
+    }
+
+    /// Has a master put [`crate::Runtime::tenants`] in force. Any other SM drops the waiter.
+    pub fn note_tenant_change(&mut self, waiter: TenantWaiter, now: Moment) {
+        if self.epoch().is_some() {
+            self.triggers.note_tenant_change(waiter);
+            self.wake_sweep(now);
+        }
     }
 
     /// Takes new settings, and starts a heavy sweep.

@@ -73,6 +73,12 @@ impl Control {
         if is_eligible { Ok(replica) } else { Err(Denial::NotEligible) }
     }
 
+    /// The configuration that this master runs with, which may have a former master's policy.
+    pub fn configuration_in_force(&self) -> Option<Arc<Configuration>> {
+        let (_, state) = self.standbys.state.as_ref().filter(|_| self.standbys.has_state_of(self.epoch()))?;
+        Some(state.configuration.clone())
+    }
+
     /// Notes that the standby has the state of the time `as_of`.
     pub fn note_standby_synced(&mut self, standby: Guid, as_of: Moment) {
         self.standbys.synced.insert(standby, as_of);

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use weft_config::tenants::{PartitionsInForce, Tenants};
 use weft_config::{MemberPort, PartitionGroup, Partitions, PortPKeys};
 use weft_mad::{Gid, Guid, Lid, NodeType, PKey};
 use weft_subnet::{Digest, MasterGroups};
 
+use super::FabricPolicy;
 use crate::configuration::Configuration;
 
 /// Room for a full subnet, and as many absent ports. Beyond this limit, only the ports of the next reading count.
@@ -75,8 +77,35 @@ impl FoundTable {
     }
 
     pub(super) fn wanted(&self, port_guid: Guid, is_sm: bool, files: &Configuration) -> PortPKeys {
-        let candidate = MemberPort { port_guid, node_type: self.node_type, is_sm };
+        let candidate = MemberPort::physical(port_guid, self.node_type, is_sm);
         files.policy.partitions.pkeys_of(candidate, files.settings.allow_both_pkeys)
+    }
+}
+
+/// The tenants are no part of the files, so their P_Keys and groups are left out of the comparison.
+impl FabricPolicy {
+    pub(crate) fn partitions_with<'a>(&'a self, tenants: &'a Tenants) -> PartitionsInForce<'a> {
+        self.base.policy.partitions.with(tenants)
+    }
+
+    pub(crate) fn keys_without_tenants(&self, port: MemberPort, found: PortPKeys, tenants: &Tenants) -> PortPKeys {
+        let Configuration { settings, policy, .. } = &*self.base;
+        let has_first = found.first.is_some();
+        let mut keys = self.partitions_with(tenants).without_tenants(found);
+        // A tenant has taken index 0 from whichever key the files put there.
+        if has_first && keys.first.is_none() {
+            let of_files = policy.partitions.pkeys_of(port, settings.allow_both_pkeys).first;
+            keys.first = of_files.filter(|first| keys.keys.contains(first));
+        }
+        keys
+    }
+
+    pub(crate) fn groups_without_tenants(&self, mut found: Arc<MasterGroups>, tenants: &Tenants) -> Arc<MasterGroups> {
+        let is_of_tenant = |group: &PartitionGroup| self.partitions_with(tenants).is_tenant_key(group.pkey);
+        if found.groups.values().any(is_of_tenant) {
+            Arc::make_mut(&mut found).groups.retain(|_, group| !is_of_tenant(group));
+        }
+        found
     }
 }
 

@@ -18,6 +18,7 @@ use super::remote_sms::{self, SmCheckScope};
 use super::replica::Inheritance;
 use super::state::{DrainOrders, SweepState, Task};
 use super::subnet_up::{PortPresenceLog, log_subnet_up};
+use super::tenant_changes::TenantChanges;
 use super::triggers::{Circumstances, apply_triggers, is_targeted_reload};
 use crate::control::{GRACE, Phase, SweepDepth};
 use crate::drains::{DrainRefusal, DrainStage};
@@ -47,6 +48,7 @@ struct Term {
     state: SweepState,
     programmer: Programmer,
     drain_orders: DrainOrders,
+    tenant_changes: TenantChanges,
     light_sweeps: LightSweeps,
     queries: OperatorQueries,
     port_log: PortPresenceLog,
@@ -98,6 +100,7 @@ impl<H: Runtime> Sweep<'_, H> {
             state,
             programmer,
             drain_orders: DrainOrders::default(),
+            tenant_changes: TenantChanges::default(),
             light_sweeps: LightSweeps::default(),
             queries: OperatorQueries::default(),
             port_log: PortPresenceLog::default(),
@@ -168,6 +171,7 @@ impl<H: Runtime> Sweep<'_, H> {
             state.unclaim_switches();
         }
         if term.may_write {
+            state.tenants = self.client.runtime().tenants(state.topology());
             self.policy_tracker.settle_policy(&mut self.client, state).await;
         }
 
@@ -180,6 +184,9 @@ impl<H: Runtime> Sweep<'_, H> {
         }
         if term.programmer.take_refused_exclusion() {
             self.store_drains(state.refuse_drains(&mut term.drain_orders, DrainRefusal::LosesPackets));
+        }
+        if term.may_write && term.programmer.plan.routes.can_answer() {
+            term.tenant_changes.conclude(state, &term.programmer.plan);
         }
         state.end_pass();
         self.check_own_port(state, &mut term.own_port_failing_since);
@@ -280,6 +287,7 @@ impl<H: Runtime> Sweep<'_, H> {
             _ => {}
         }
         term.drain_orders.new.extend(triggers.drain_requests);
+        term.tenant_changes.waiters.extend(triggers.tenant_waiters);
         term.notices = triggers.notices;
         if is_due(renewal) {
             state.mark_all_for_quick_read();

@@ -28,6 +28,7 @@ mod standby;
 mod state;
 mod subnet_up;
 mod survey;
+mod tenant_changes;
 mod triggers;
 
 use std::ops::ControlFlow;

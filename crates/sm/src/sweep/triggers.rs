@@ -60,7 +60,9 @@ pub(super) fn apply_triggers(
         None if has_unknown_master => (SweepDepth::Light, "poll from an unknown master"),
         None if is_reload => (SweepDepth::Targeted, "reload"),
         None if !sources.is_empty() || !triggers.unhealthy_ports.is_empty() => (SweepDepth::Targeted, "trap"),
-        None if !triggers.drain_requests.is_empty() => (SweepDepth::Targeted, "operator"),
+        None if !triggers.drain_requests.is_empty() || !triggers.tenant_waiters.is_empty() => {
+            (SweepDepth::Targeted, "operator")
+        }
         None if triggers.local_port_changed => (SweepDepth::Targeted, "local port event"),
         None if triggers.has_events() => (SweepDepth::Targeted, "election"),
         None if !triggers.is_empty() => (SweepDepth::Targeted, "subnet administration"),

@@ -71,6 +71,11 @@ impl FileFaults {
         self.0.lock().get(path)?.write_fault.clone()
     }
 
+    /// Why the last read failed, if it did.
+    pub(super) fn read_fault(&self, path: &Path) -> Option<String> {
+        self.0.lock().get(path)?.read_fault.clone()
+    }
+
     /// Ends the faults of a file that is no longer in use.
     pub(super) fn clear(&self, path: &Path) {
         self.0.lock().remove(path);

@@ -10,6 +10,7 @@ mod record_file;
 pub mod registry_file;
 mod sa_dump;
 mod state_file;
+mod tenant_file;
 mod write_behind;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ use parking_lot::{Condvar, Mutex};
 pub use record_file::RecordFile;
 use registry_file::RegistryFile;
 use sa_dump::{Registrations, SaDump};
+pub use tenant_file::TenantFile;
 use tracing::warn;
 use weft_config::{LogMask, Settings};
 use weft_mad::{Guid, Key};
@@ -223,9 +225,21 @@ impl Store {
 
     /// The file of this format for the SM on this port. `heading` is the format's name, a space and its version.
     pub fn record_file(&self, heading: &'static str, port: Guid) -> RecordFile {
+        RecordFile::new(self.path_of(heading, port), heading, self.syncs(), self.0.faults.clone())
+    }
+
+    /// The tenants of the SM on this port. Waits for the disk.
+    pub fn tenant_file(&self, port: Guid) -> std::io::Result<Arc<TenantFile>> {
+        TenantFile::open(&self.path_of(tenant_file::HEADING, port), self.syncs(), &self.0.faults)
+    }
+
+    fn path_of(&self, heading: &str, port: Guid) -> PathBuf {
         let name = heading.split(' ').next().unwrap_or_default();
-        let path = self.0.state_folder.join(format!("{name}.{port}"));
-        RecordFile::new(path, heading, self.0.pending.lock().options.syncs, self.0.faults.clone())
+        self.0.state_folder.join(format!("{name}.{port}"))
+    }
+
+    fn syncs(&self) -> bool {
+        self.0.pending.lock().options.syncs
     }
 
     /// One sentence for each file that cannot be written or read.

@@ -24,6 +24,8 @@ pub struct RecordFile {
     /// The format's name, a space and its version.
     heading: &'static str,
     syncs: bool,
+    /// Whether an append is synced too, and not only a new file.
+    syncs_appends: bool,
     faults: FileFaults,
     /// A file that could not be read is not overwritten.
     is_writable: bool,
@@ -33,7 +35,17 @@ pub struct RecordFile {
 
 impl RecordFile {
     pub(super) fn new(path: PathBuf, heading: &'static str, syncs: bool, faults: FileFaults) -> Self {
-        Self { path, heading, syncs, faults, is_writable: false, room: 0 }
+        Self { path, heading, syncs, syncs_appends: false, faults, is_writable: false, room: 0 }
+    }
+
+    pub(super) fn with_synced_appends(mut self) -> Self {
+        self.syncs_appends = self.syncs;
+        self
+    }
+
+    /// Why the last write failed, if it did.
+    pub(super) fn write_fault(&self) -> Option<String> {
+        self.faults.write_fault(&self.path).map(|cause| format!("cannot write {}: {cause}", self.path.display()))
     }
 
     /// Returns the records that can be read, and logs the damaged lines.
@@ -61,7 +73,10 @@ impl RecordFile {
                 let mut bytes = Vec::new();
                 write_records(&mut bytes, changes())?;
                 if let Some(left) = room.checked_sub(bytes.len() as u64) {
-                    return file.write_all(&bytes).map(|()| self.room = left);
+                    file.write_all(&bytes)?;
+                    self.syncs_appends.then(|| file.sync_data()).transpose()?;
+                    self.room = left;
+                    return Ok(());
                 }
             }
             replace(&self.path, Readers::All, self.syncs, |out| {

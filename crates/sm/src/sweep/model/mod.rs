@@ -142,6 +142,11 @@ impl SubnetModel {
         self.by_port_guid.get(&guid).copied().filter(|&port| self.is_attached(port))
     }
 
+    /// The attached end port that has this GUID itself, or in one of its virtual ports.
+    pub(crate) fn find_carrier(&self, guid: Guid) -> Option<PortRef> {
+        self.find_port(guid)
+    }
+
     /// The end ports that show this as their base LID.
     pub(crate) fn find_lid(&self, lid: Lid) -> impl Iterator<Item = PortRef> {
         let guids = self.by_lid.range((lid, Guid(0))..=(lid, Guid(u64::MAX)));

@@ -5,13 +5,9 @@ use std::collections::BTreeSet;
 use weft_config::{MemberPort, PortKind};
 use weft_fabric::{NodeId, PortKey, PortRef};
 use weft_mad::{CapabilityMask, Mtu, PortInfo, PortInfoModifier, PortNum, PortState, VlCount};
+use weft_subnet::grants::member_port;
 
 use super::SubnetModel;
-
-/// This vendor's switches report room for P_Keys that their external ports do not have.
-const IBM_EHCA_VENDOR: u32 = 0x5076;
-/// How many slots of a P_Key table we use at most.
-const MAX_PKEY_SLOTS: usize = 512;
 
 pub(crate) type Link = (PortRef, PortRef);
 
@@ -48,9 +44,7 @@ impl SubnetModel {
     }
 
     pub(crate) fn candidate(&self, end_port: PortRef) -> MemberPort {
-        let port_guid = self.topology.port(end_port).guid;
-        let node = self.topology.node(end_port.node);
-        MemberPort { port_guid, node_type: node.info.node_type(), is_sm: end_port == self.own_port }
+        member_port(&self.topology, self.topology.endpoint(end_port), self.own_port)
     }
 
     /// Whether this switch port has an Active link to an HCA that is not in the topology. Only ports that face HCAs
@@ -85,13 +79,7 @@ impl SubnetModel {
     }
 
     pub(crate) fn pkey_slots(&self, port: PortRef) -> usize {
-        let node = self.topology.node(port.node);
-        let slots = match node.info.vendor_id() {
-            _ if self.is_end_port(port) => node.info.partition_cap(),
-            IBM_EHCA_VENDOR => 0,
-            _ => node.switch_info.partition_enforcement_cap(),
-        };
-        MAX_PKEY_SLOTS.min(slots.into())
+        self.topology.pkey_slots(port)
     }
 
     /// Whether this is a base switch port 0, which has no usable state or LMC.

@@ -27,7 +27,7 @@ pub(crate) use isl_vls::expected_isl_vls;
 use lids::LidPlan;
 pub(crate) use multicast::{MftUrgency, TreeLinks, TreePlan};
 use pkeys::PKeyPlan;
-pub(crate) use pkeys::{PKeyFindings, needs_enforcement, revocations};
+pub(crate) use pkeys::{PKeyFindings, needs_enforcement, ports_of_members, revocations};
 use port_info::PortInfoPlan;
 pub(crate) use port_info::{WantedPortInfo, address};
 pub(crate) use port_tables::PortTables;

@@ -191,7 +191,7 @@ impl PolicyTracker {
         let ports = if policy.wants_all_tables() { &running } else { &ports };
         subnet_settings::note_settings(policy, state, &running);
         if !policy.trusts_master() {
-            policy.note_groups(client.runtime().sa_link().master_groups());
+            pkey_tables::note_groups(client, state, policy);
             let master = subnet_settings::master_lid(state, &running);
             pkey_tables::read_pkeys_in_force(client, state, policy, ports, master).await;
         }

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use tracing::warn;
 use weft_config::PortPKeys;
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortInfo};
+use weft_subnet::SaLink;
+use weft_text::counted;
 
 use super::subnet_settings;
 use crate::Runtime;
@@ -28,11 +31,15 @@ pub(crate) async fn read_pkeys_in_force(
     let mut read = read_tables(client, state, &end_ports).await;
     end_ports.retain(|port| read.contains(port));
 
+    let tenants = client.runtime().tenants(state.topology());
+    let found_keys = |state: &SweepState, policy: &FabricPolicy, port| {
+        policy.keys_without_tenants(state.candidate(port), keys_in_force(state, port), &tenants)
+    };
     // Most ports hold the same keys, so they share one copy.
     let mut holders = BTreeMap::<Arc<PortPKeys>, usize>::new();
     let mut tables = BTreeMap::new();
     for port in end_ports {
-        let entry = holders.entry(Arc::new(keys_in_force(state, port)));
+        let entry = holders.entry(Arc::new(found_keys(state, policy, port)));
         let keys = entry.key().clone();
         *entry.or_default() += 1;
         let held = state.topology().port(port).pkeys.iter().filter(|key| key.partition() != 0).count();
@@ -54,7 +61,7 @@ pub(crate) async fn read_pkeys_in_force(
     let doubtful = Vec::from_iter(tables.iter().filter_map(is_doubtful));
     let reread = read_tables(client, state, &doubtful).await;
     for port in doubtful {
-        if !reread.contains(&port) || *tables[&port].keys != keys_in_force(state, port) {
+        if !reread.contains(&port) || *tables[&port].keys != found_keys(state, policy, port) {
             tables.remove(&port);
             read.remove(&port);
             fail(client, state, port, AttributeId::PKeyTable, Failure::NoAnswer);
@@ -80,6 +87,45 @@ pub(crate) async fn read_pkeys_in_force(
     }
     policy.note_tables(tables.into_iter().map(|(port, table)| (guid(state, port), table)).collect());
     read
+}
+
+/// Takes the tenants' members from these running ports. Another master may have changed them without this SM.
+pub(crate) async fn read_tenants_in_force(
+    client: &SmpClient<'_, impl Runtime>,
+    state: &mut SweepState,
+    policy: &FabricPolicy,
+    running: &[PortRef],
+) {
+    let partitions = policy.partitions_with(&state.tenants);
+    if partitions.tenants().next().is_none() {
+        return;
+    }
+    let running = Vec::from_iter(running.iter().copied().filter(|&port| state.pkey_slots(port) > 0));
+    let differences = |state: &SweepState, read: &BTreeSet<PortRef>| {
+        let ports = running.iter().filter(|port| read.contains(port));
+        let found = ports.map(|&port| (guid(state, port), keys_in_force(state, port))).collect();
+        policy.partitions_with(&state.tenants).records_as_found(&found)
+    };
+    let read = read_tables(client, state, &running).await;
+    let mut records = differences(state, &read);
+    if records.is_empty() {
+        return;
+    }
+    // A garbled reply must not change a tenant.
+    let reread = read_tables(client, state, &running).await;
+    let repeated = differences(state, &reread);
+    records.retain(|record| repeated.contains(record));
+    let changed = counted(records.len(), "partition");
+    warn!(target: "system", "Keeping the members that a former master gave {changed}, which differ from the stored ones");
+    client.runtime().merge_tenants(records);
+    state.tenants = client.runtime().tenants(state.topology());
+}
+
+/// Gives `policy` what the master's SA has said of its groups.
+pub(crate) fn note_groups(client: &SmpClient<'_, impl Runtime>, state: &SweepState, policy: &mut FabricPolicy) {
+    let runtime = client.runtime();
+    let groups = policy.groups_without_tenants(runtime.sa_link().master_groups(), &runtime.tenants(state.topology()));
+    policy.note_groups(groups);
 }
 
 /// Reads the tables of end ports and of the switch ports that enforce for them. Returns the ports that were read. An end

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use weft_election::Election;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, PortNum};
-use weft_subnet::SaLink;
 
 use super::{PolicyStage, PolicyTracker, pkey_tables, subnet_settings};
 use crate::Runtime;
@@ -68,6 +67,9 @@ impl PolicyTracker {
         let is_alone = !client.election(Election::has_peers) && !client.has_seen_other_master();
         if former_master.is_some_and(|lid| lid != state.info(state.own_port()).lid()) {
             self.note_other_master();
+            if !self.policy.trusts_master() {
+                pkey_tables::read_tenants_in_force(client, state, &self.policy, &found.running).await;
+            }
         }
         self.is_outdated = true;
         let former_stage = std::mem::replace(&mut self.stage, PolicyStage::Master);
@@ -82,7 +84,7 @@ impl PolicyTracker {
         self.arrivals = Arrivals { seen: BTreeSet::new(), unread_of };
         subnet_settings::note_settings(&mut self.policy, state, &found.voters());
         if !is_replicated {
-            self.policy.note_groups(client.runtime().sa_link().master_groups());
+            pkey_tables::note_groups(client, state, &mut self.policy);
         }
         let is_fresh_start = std::mem::take(&mut self.is_fresh_start);
         if is_fresh_start && is_alone {

@@ -61,7 +61,7 @@ pub(crate) fn forecast(state: &SweepState, plan: Plan, next: Arc<Configuration>)
 
         let graph = state.switch_graph();
         let pkey_change = |port: PortRef| {
-            let (_, first_dropped) = programmer.plan.pkeys.end_port_table(&state, &next, port);
+            let (_, first_dropped) = programmer.plan.pkeys.end_port_table(&state, state.grant_rules(), port);
             let [before, after] = [&before, &state.model].map(|model| model.topology().port(port).pkeys.to_vec());
             (before != after || first_dropped.is_some()).then_some(PKeyChange { port, before, after, first_dropped })
         };

@@ -19,7 +19,7 @@ impl<Io: SweepIo> Run<'_, Io> {
     pub(super) async fn plan_pkeys(&mut self) -> Outcome {
         let Run { io, state, programmer, configuration } = self;
         let pkeys = &mut programmer.plan.pkeys;
-        let mut unknown = pkeys.find_work(state, configuration);
+        let mut unknown = pkeys.find_work(state, configuration, &state.tenants);
         unknown.retain(|at| state.is_managed(at.port));
         tables::read::<PKeyBlock>(*io, state, unknown, |state, port, failure| match failure {
             Failure::Refused(status) if may_refuse(state, port) => {
@@ -31,7 +31,7 @@ impl<Io: SweepIo> Run<'_, Io> {
             failure => tables::record_failure::<PKeyBlock>(state, port, failure),
         })
         .await;
-        let findings = pkeys.update(state, configuration);
+        let findings = pkeys.update(state, state.grant_rules());
         log_findings(state, &findings);
         self.follow_with_enforcement(findings.planned);
         Outcome::DONE

@@ -1,6 +1,6 @@
 //! Publishes what the sweep knows, for the SA and every other reader.
 
-use weft_fabric::PortRef;
+use weft_fabric::{EndpointRef, PortRef};
 use weft_mad::{AttributeId, PKey};
 use weft_subnet::{Snapshot, TableFault};
 
@@ -24,7 +24,7 @@ impl Programmer {
 
     /// Publishes a snapshot in which some end ports have these P_Keys. Does nothing until the term has routes: the SA
     /// stays silent until it can answer, because the kernel takes any error as final.
-    pub(super) fn publish_with(&self, io: &impl SweepIo, state: &mut SweepState, pkeys: Vec<(PortRef, Vec<PKey>)>) {
+    pub(super) fn publish_with(&self, io: &impl SweepIo, state: &mut SweepState, pkeys: Vec<(EndpointRef, Vec<PKey>)>) {
         if !self.plan.routes.can_answer() {
             return;
         }
@@ -33,8 +33,8 @@ impl Programmer {
         state.model.reshape_lfts(&graph, top);
         let configuration = &state.configuration;
         let mut topology = state.topology().clone();
-        for (port, keys) in pkeys.into_iter().chain(revocations(state, configuration)) {
-            topology.port_mut(port).pkeys = keys.into();
+        for (at, keys) in pkeys.into_iter().chain(revocations(state, state.grant_rules())) {
+            topology.set_pkeys(at, keys.into());
         }
         let is_misaddressed = |&port: &PortRef| state.info(port).lids() != self.plan.lids.of_port(state, port);
         let uncompared = state.work[Task::ComparePortInfo].iter().copied().filter(|&port| state.is_end_port(port));
@@ -45,6 +45,7 @@ impl Programmer {
             routes: self.plan.routes.routes(),
             awaits_repair: self.plan.routes.awaits_repair(),
             policy: configuration.policy.clone(),
+            tenants: state.tenants.clone(),
             partitions_digest: configuration.inherited.partitions_digest,
             subnet_prefix: configuration.settings.subnet_prefix(),
             lmc: configuration.settings.lmc(),
@@ -54,7 +55,7 @@ impl Programmer {
             failed_links: state.health.failures.failed_links().collect(),
             unmanaged: state.unmanaged().clone(),
             excluded_links: state.excluded_links().clone(),
-            needs_enforcement: needs_enforcement(configuration),
+            needs_enforcement: needs_enforcement(state.grant_rules()),
             table_faults: self.table_faults(state),
         };
         let memory = SweepMemory {

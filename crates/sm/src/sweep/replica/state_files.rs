@@ -1,12 +1,14 @@
-//! Keeps a standby's `guid2lid` and `weftsm-drains` like the master's, so that they are right after a restart too.
+//! Keeps a standby's LIDs, drains and tenants on disk like the master's, so that they are right after a restart too.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tracing::warn;
+use weft_config::tenants::Tenants;
 use weft_mad::Guid;
 use weft_subnet::Snapshot;
 use weft_subnet::excluded::{Drain, DrainChanges, Drains, find_switch_port};
+use weft_text::counted;
 
 use crate::Runtime;
 use crate::lids::LidCache;
@@ -25,6 +27,8 @@ struct Mirrored {
     kept: BTreeSet<Guid>,
     /// The file's drains in this subnet.
     drains: Drains,
+    /// The master's tenants as they were last seen.
+    tenants: Option<Arc<Tenants>>,
 }
 
 impl StateFileMirror {
@@ -34,6 +38,7 @@ impl StateFileMirror {
             None => self.0.insert(Mirrored::read(client, &replica.snapshot).await),
         };
         mirrored.follow_lids(client, replica);
+        mirrored.follow_tenants(client.runtime(), &replica.snapshot);
         let drains = &replica.snapshot.excluded_links.drains;
         if mirrored.drains != *drains {
             let mut changes = DrainChanges::from_iter(mirrored.drains.keys().map(|&port| (port, None)));
@@ -57,6 +62,21 @@ impl Mirrored {
             warn!(target: "system", "Dropping a drain that the master does not have: {drain}");
         }
         Self { kept: client.stored_lids().await.0.into_keys().collect(), drains, ..Self::default() }
+    }
+
+    /// Changes that the master lacks stay in the file. They were ordered while the two SMs were apart.
+    fn follow_tenants(&mut self, runtime: &impl Runtime, Snapshot { topology, tenants, .. }: &Snapshot) {
+        let former = self.tenants.replace(tenants.clone());
+        if former.as_ref().is_some_and(|former| Arc::ptr_eq(former, tenants)) {
+            return;
+        }
+        let stored = runtime.tenants(topology);
+        runtime.merge_tenants(tenants.newer_than(&stored).cloned().collect());
+        let unshared = former.is_none().then(|| runtime.tenants(topology).newer_than(tenants).count());
+        if let Some(count @ 1..) = unshared {
+            let partitions = counted(count, "partition");
+            warn!(target: "system", "The master lacks this SM's changes to {partitions}; a handover to this SM applies them");
+        }
     }
 
     fn follow_lids(&mut self, client: &SmpClient<'_, impl Runtime>, replica: &MasterState) {

@@ -27,9 +27,11 @@ use link_exclusion::LinkExclusion;
 use links::LinkViews;
 use port_failures::PortFailures;
 use replica::ReplicaBasis;
+use weft_config::tenants::Tenants;
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{AttributeId, CapabilityMask, Moment, NodeDescription, PortInfo, PortState};
 use weft_subnet::FailureCause;
+use weft_subnet::grants::GrantRules;
 pub(crate) use work_lists::Task;
 use work_lists::WorkLists;
 
@@ -46,6 +48,7 @@ pub(crate) struct SweepState {
     pub health: LinkHealth,
     /// The configuration that reads and writes follow.
     pub configuration: Arc<Configuration>,
+    pub tenants: Arc<Tenants>,
     /// Something has happened, so `SUBNET UP` is logged once the sweep is complete.
     pub subnet_up_due: bool,
     /// When the last SMPs completed, or the pass began.
@@ -104,6 +107,7 @@ impl SweepState {
             work: WorkLists::default(),
             health,
             configuration,
+            tenants: Arc::default(),
             subnet_up_due: true,
             now: Moment::START,
             pass_start: Moment::START,
@@ -244,6 +248,11 @@ impl SweepState {
             && info.capabilities().contains(CapabilityMask::IS_SM)
             && !self.work[Task::FinishReading].contains(&port);
         is_other_sm && our_lid.is_unicast() && [info.lid(), info.master_sm_lid()] == [our_lid; 2]
+    }
+
+    pub(crate) fn grant_rules(&self) -> GrantRules<'_> {
+        let Configuration { settings, policy, .. } = &*self.configuration;
+        GrantRules { partitions: policy.partitions.with(&self.tenants), settings, sm_port: self.own_port() }
     }
 
     /// The M_Key fields for a Set of an end port's PortInfo.

@@ -5,6 +5,7 @@ mod drain_order;
 mod events;
 mod forget;
 mod handover;
+mod partition;
 mod poller;
 mod port;
 mod queries;
@@ -53,12 +54,16 @@ pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<api::groups::GroupsRequest>(),
     Handler::of::<api::handover::HandoverRequest>(),
     Handler::of::<api::job::JobRequest>(),
+    Handler::of::<api::keys::KeysRequest>(),
     Handler::of::<api::links::LinksRequest>(),
     Handler::of::<api::log_level::LogLevelRequest>(),
     Handler::of::<api::map::MapRequest>(),
     Handler::of::<api::metrics::MetricsRequest>(),
     Handler::of::<api::metrics::MetricsTextRequest>(),
     Handler::of::<api::nodes::NodesRequest>(),
+    Handler::of::<api::partition::PartitionRequest>(),
+    Handler::of::<api::partitions::DefinitionsRequest>(),
+    Handler::of::<api::partitions::ExportRequest>(),
     Handler::of::<api::partitions::PartitionsRequest>(),
     Handler::of::<api::path::PathRequest>(),
     Handler::of::<api::plan::PlanRequest>(),

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use weft_api::commands::keys::{KeysInForce, KeysRequest};
 use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevelRequest};
 use weft_api::commands::plan::{DifferencePlan, PlanRequest, PlanResult, ReroutePlanRequest};
 use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityInForce, PriorityRequest};
 use weft_api::commands::reload::{ReloadRequest, Reloaded};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::LogMask;
-use weft_mad::SmState;
+use weft_mad::{Key, SmState};
 use weft_reports::plan::fabric_plan;
 use weft_sm::Overview;
 use weft_sm::sweep_query::SweepQuery;
@@ -19,6 +20,7 @@ use super::Command;
 use super::poller::{MasterPoller, sweep_activity};
 use super::standbys::AwaitedStandbys;
 use crate::handle::Adjustment;
+use crate::reloads::refuse_clash;
 use crate::servers::socket::caller::Caller;
 
 impl Command for ReloadRequest {
@@ -60,6 +62,19 @@ impl Command for PriorityRequest {
     }
 }
 
+impl Command for KeysRequest {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let settings = &caller.view()?.configuration_in_force().settings;
+        Ok(KeysInForce {
+            subnet_prefix: caller.subnet()?.subnet_prefix.to_string(),
+            has_m_key: settings.m_key() != Key::NONE,
+            m_key_per_port: settings.m_key_per_port,
+            has_private_sm_key: !settings.has_public_sm_key(),
+            has_private_sa_key: !settings.has_public_sa_key(),
+        })
+    }
+}
+
 impl Command for LogLevelRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let in_force = || caller.view().map(|view| view.state.configuration.settings.log_flags);
@@ -87,6 +102,7 @@ impl Command for PlanRequest {
         caller.progress("Reading the files");
         let (LoadedConfiguration { configuration, notices }, changes) =
             LoadedConfiguration::reload(&view.invocation, &view.state.configuration)
+                .and_then(|reading| refuse_clash(reading, &view.state.configuration, &view.observer))
                 .map_err(|cause| RefusalKind::Refused.because(format_args!("a reload would be refused: {cause}")))?;
         let differences = view.observer.observe().into_iter().flat_map(|seen| seen.overview.policy_differences);
         let differences =

@@ -1,5 +1,7 @@
 //! Chooses the slot of each P_Key in a port's table. Queue pairs refer to keys by index, so a key keeps its slot.
 
+use std::collections::BTreeSet;
+
 use weft_config::PortPKeys;
 use weft_mad::PKey;
 
@@ -54,7 +56,8 @@ pub(crate) fn end_port_layout(wanted: &PortPKeys, history: &[PKey], slots: usize
 /// The table of the switch port that faces an end port with these keys. No queue pair refers to its indexes.
 pub(crate) fn switch_port_table(keys: &[PKey]) -> Vec<PKey> {
     let is_needed = |key: &PKey| key.partition() != 0 && (key.is_full() || !keys.contains(&key.as_full()));
-    keys.iter().copied().filter(is_needed).collect()
+    let mut listed = BTreeSet::new();
+    keys.iter().copied().filter(is_needed).filter(|&key| listed.insert(key)).collect()
 }
 
 /// Returns `history` updated for a port that was found with `table`, or has been given it.

@@ -12,9 +12,11 @@ pub(crate) use enforcement::needs_enforcement;
 use enforcement::{keys_of_silent_hca, limited_to, should_enforce};
 use layout::{end_port_layout, switch_port_table, updated_history};
 use unknown_partitions::UnknownPartitions;
+use weft_config::tenants::Tenants;
 use weft_config::{PartitionEnforcement, Settings};
-use weft_fabric::{Port, PortRef};
+use weft_fabric::{Endpoint, EndpointRef, PortRef};
 use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortState};
+use weft_subnet::grants::{Grant, GrantRules};
 
 use super::PortTables;
 use crate::Configuration;
@@ -28,6 +30,8 @@ const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 pub(crate) struct PKeyPlan {
     pub tables: PortTables<PKeyBlock>,
     cursor: ChangeCursor<ByAddress<Configuration>>,
+    /// The tenants as of the last [`Self::find_work`].
+    tenants: Arc<Tenants>,
     /// The ports that are to be planned once their tables are known. A key keeps its slot, so the plan depends on them.
     unplanned: BTreeSet<PortRef>,
     /// Switch ports that have no room for the P_Keys of the port that they face.
@@ -55,9 +59,18 @@ pub(crate) struct PKeyFindings {
 }
 
 impl PKeyPlan {
-    /// Finds the ports to plan: all under a new configuration, and otherwise those whose tables are not right. Returns
-    /// the blocks to read first.
-    pub(crate) fn find_work(&mut self, model: &SubnetModel, configuration: &Arc<Configuration>) -> Vec<BlockRef> {
+    /// Finds the ports to plan: all under a new configuration, and otherwise those whose tenants have changed or whose
+    /// tables are not right. Returns the blocks to read first.
+    pub(crate) fn find_work(
+        &mut self,
+        model: &SubnetModel,
+        configuration: &Arc<Configuration>,
+        tenants: &Arc<Tenants>,
+    ) -> Vec<BlockRef> {
+        if !Arc::ptr_eq(&self.tenants, tenants) {
+            self.unplanned.extend(ports_of_members(model, &tenants.ports_changed_since(&self.tenants)));
+            self.tenants = tenants.clone();
+        }
         let key = ByAddress(configuration.clone());
         let is_new_configuration = !self.cursor.has_key(&key);
         let changed = self.cursor.advance(model.topology(), key).into_iter().flat_map(|id| model.ports_in_use(id));
@@ -72,25 +85,25 @@ impl PKeyPlan {
     }
 
     /// Plans the ports that [`Self::find_work`] has found, and whose tables have been read.
-    pub(crate) fn update(&mut self, model: &SubnetModel, configuration: &Configuration) -> PKeyFindings {
+    pub(crate) fn update(&mut self, model: &SubnetModel, rules: GrantRules<'_>) -> PKeyFindings {
         let planned = Vec::from_iter(self.unplanned.extract_if(.., |&port| blocks_to_read(model, port).is_empty()));
         let (end_ports, switch_ports): (Vec<_>, Vec<_>) = planned.iter().partition(|&&port| model.is_end_port(port));
         let mut findings = PKeyFindings {
             planned,
-            unknown: self.unknown.find(model, &configuration.policy.partitions, end_ports.iter().copied()),
-            unfiltered: self.find_unfiltered(model, configuration, &end_ports),
+            unknown: self.unknown.find(model, rules.partitions, end_ports.iter().copied()),
+            unfiltered: self.find_unfiltered(model, rules, &end_ports),
             ..PKeyFindings::default()
         };
         for port in end_ports {
-            let (table, omitted) = self.end_port_table(model, configuration, port);
+            let (table, omitted) = self.end_port_table(model, rules, port);
             findings.overfull.extend(omitted.map(|key| (port, key)));
             self.overfull.remove(&port);
             self.overfull.extend(omitted.map(|key| (port, key)));
-            self.remember(model, port, &table);
+            self.remember(model, model.topology().endpoint(port), &table);
             self.want(model, port, &table);
         }
         for port in switch_ports {
-            let table = switch_port_table(&self.keys_behind(model, configuration, port));
+            let table = switch_port_table(&self.keys_behind(model, rules, port));
             if table.len() <= model.pkey_slots(port) {
                 self.too_small.remove(&port);
                 self.want(model, port, &table);
@@ -122,27 +135,35 @@ impl PKeyPlan {
     }
 
     /// The running end ports that are about to get a key that they lack, each with its new table.
-    pub(crate) fn grants(&self, model: &SubnetModel) -> Vec<(PortRef, Vec<PKey>)> {
+    pub(crate) fn grants(&self, model: &SubnetModel) -> Vec<(EndpointRef, Vec<PKey>)> {
         let is_running = |port| model.is_end_port(port) && model.info(port).state() == PortState::Active;
         let running = self.tables.iter().filter(|&(port, _)| is_running(port) && model.is_managed(port));
         let tables = running.map(|(port, blocks)| {
             (port, in_use(&Vec::from_iter(blocks.iter().flat_map(|(_, block)| block.keys()))).to_vec())
         });
         let is_held = |port, key: &PKey| key.partition() == 0 || model.topology().port(port).pkeys.contains(key);
-        tables.filter(|(port, keys)| !keys.iter().all(|key| is_held(*port, key))).collect()
+        tables
+            .filter(|(port, keys)| !keys.iter().all(|key| is_held(*port, key)))
+            .map(|(port, keys)| (port.into(), keys))
+            .collect()
     }
 
     /// Returns the wanted table of an end port, and the first key that does not fit.
     pub(crate) fn end_port_table(
         &self,
         model: &SubnetModel,
-        configuration: &Configuration,
+        rules: GrantRules<'_>,
         port: PortRef,
     ) -> (Vec<PKey>, Option<PKey>) {
-        let history = if configuration.settings.keep_pkey_indexes { self.history(model, port) } else { Vec::new() };
-        let layout = end_port_layout(&configuration.pkeys_of(model.candidate(port)), &history, model.pkey_slots(port));
-        let first_omitted = if model.pkey_slots(port) > 0 { layout.omitted.first().copied() } else { None };
-        (layout.table, first_omitted)
+        self.table_for(model, rules.settings, &rules.grants_at(model.topology(), port)[0])
+    }
+
+    fn table_for(&self, model: &SubnetModel, settings: &Settings, grant: &Grant<'_>) -> (Vec<PKey>, Option<PKey>) {
+        let history = if settings.keep_pkey_indexes { self.history(model, grant.endpoint) } else { Vec::new() };
+        let slots = model.topology().pkey_slots_of(grant.endpoint);
+        let layout = end_port_layout(&grant.keys, &history, slots);
+        let first_omitted = layout.omitted.first().filter(|_| slots > 0).or(grant.withheld.first());
+        (layout.table, first_omitted.copied())
     }
 
     fn want(&mut self, model: &SubnetModel, port: PortRef, table: &[PKey]) {
@@ -153,10 +174,10 @@ impl PKeyPlan {
     fn find_unfiltered(
         &mut self,
         model: &SubnetModel,
-        configuration: &Configuration,
+        rules: GrantRules<'_>,
         end_ports: &[PortRef],
     ) -> Option<PortRef> {
-        if self.has_found_unfiltered || !needs_enforcement(configuration) {
+        if self.has_found_unfiltered || !needs_enforcement(rules) {
             return None;
         }
         let mut peers = end_ports.iter().filter_map(|&port| model.topology().peer(port));
@@ -166,36 +187,45 @@ impl PKeyPlan {
     }
 
     /// The keys that the policy gives the HCA behind a switch port. An HCA that refuses them is filtered all the same.
-    fn keys_behind(&self, model: &SubnetModel, configuration: &Configuration, switch_port: PortRef) -> Vec<PKey> {
-        match model.topology().peer(switch_port) {
-            Some(port) if !model.is_managed(port) => {
-                keys_of_silent_hca(model, configuration, switch_port, Some(model.candidate(port)))
-            }
-            Some(port) if model.pkey_slots(port) > 0 => self.end_port_table(model, configuration, port).0,
-            Some(port) => configuration.pkeys_of(model.candidate(port)).keys,
-            None => keys_of_silent_hca(model, configuration, switch_port, model.lost_hca(switch_port)),
-        }
+    fn keys_behind(&self, model: &SubnetModel, rules: GrantRules<'_>, switch_port: PortRef) -> Vec<PKey> {
+        let Some(port) = model.topology().peer(switch_port) else {
+            let granted = model.lost_hca(switch_port).map(|hca_port| rules.pkeys_of(hca_port).keys);
+            return keys_of_silent_hca(model, rules.partitions, switch_port, granted);
+        };
+        let keys_of = |grant: Grant<'_>| {
+            let has_table = model.is_managed(port) && model.topology().pkey_slots_of(grant.endpoint) > 0;
+            if has_table { self.table_for(model, rules.settings, &grant).0 } else { grant.keys.keys }
+        };
+        let keys = rules.grants_at(model.topology(), port).into_iter().flat_map(keys_of).collect();
+        if model.is_managed(port) { keys } else { keys_of_silent_hca(model, rules.partitions, switch_port, Some(keys)) }
     }
 
-    fn history(&self, model: &SubnetModel, port: PortRef) -> Vec<PKey> {
-        let Port { guid, info, pkeys, .. } = model.topology().port(port);
-        match self.histories.get(guid) {
+    fn history(&self, model: &SubnetModel, endpoint: Endpoint<'_>) -> Vec<PKey> {
+        let state = endpoint.vport.map_or_else(|| model.info(endpoint.port).state(), |vport| vport.info.state());
+        match self.histories.get(&endpoint.guid) {
             // The port may have rebooted, and its table then shows only the power-on default.
-            Some(history) if info.state() < PortState::Active => history.to_vec(),
-            history => updated_history(history.map_or(&[], |history| history), pkeys),
+            Some(history) if state < PortState::Active => history.to_vec(),
+            history => updated_history(history.map_or(&[], |history| history), endpoint.pkeys),
         }
     }
 
-    fn remember(&mut self, model: &SubnetModel, port: PortRef, table: &[PKey]) {
+    fn remember(&mut self, model: &SubnetModel, endpoint: Endpoint<'_>, table: &[PKey]) {
         self.unknown.note_given(table);
-        let history = updated_history(&self.history(model, port), table);
+        let history = updated_history(&self.history(model, endpoint), table);
         if history.len() > 1 {
             if self.histories.len() >= MAX_HISTORIES {
-                self.histories.retain(|&guid, _| model.find_port(guid).is_some());
+                self.histories.retain(|&guid, _| model.find_carrier(guid).is_some());
             }
-            self.histories.insert(model.topology().port(port).guid, history.into());
+            self.histories.insert(endpoint.guid, history.into());
         }
     }
+}
+
+/// The ports whose P_Key tables depend on the memberships of these endpoints.
+pub(crate) fn ports_of_members(model: &SubnetModel, members: &BTreeSet<Guid>) -> Vec<PortRef> {
+    let carriers = members.iter().filter_map(|&guid| model.find_carrier(guid));
+    let lost = model.lost_hcas().iter().filter(|(_, hca)| members.contains(&hca.port_guid)).map(|(&port, _)| port);
+    carriers.flat_map(|port| [Some(port), model.topology().peer(port)]).flatten().chain(lost).collect()
 }
 
 fn unknown_blocks(model: &SubnetModel, port: PortRef) -> Vec<BlockRef> {
@@ -209,12 +239,11 @@ fn blocks_to_read(model: &SubnetModel, port: PortRef) -> Vec<BlockRef> {
 
 /// The unmanaged ports that hold more than the policy gives them, each with what is left of its table. A host
 /// must not keep a partition by staying silent.
-pub(crate) fn revocations(model: &SubnetModel, configuration: &Configuration) -> Vec<(PortRef, Vec<PKey>)> {
-    let revocation = |&port: &PortRef| {
-        let held = &model.topology().port(port).pkeys;
-        let granted = configuration.pkeys_of(model.candidate(port)).keys;
-        let left = Vec::from_iter(held.iter().map(|&key| limited_to(key, &granted).unwrap_or(PKey(0))));
-        (*left != **held).then_some((port, left))
-    };
-    model.unmanaged().iter().filter_map(revocation).collect()
+pub(crate) fn revocations(model: &SubnetModel, rules: GrantRules<'_>) -> Vec<(EndpointRef, Vec<PKey>)> {
+    let grants = model.unmanaged().iter().flat_map(|&port| rules.grants_at(model.topology(), port));
+    let revocations = grants.filter_map(|Grant { endpoint, keys, .. }| {
+        let left = Vec::from_iter(endpoint.pkeys.iter().map(|&key| limited_to(key, &keys.keys).unwrap_or(PKey(0))));
+        (left != endpoint.pkeys).then_some((endpoint.at(), left))
+    });
+    revocations.collect()
 }

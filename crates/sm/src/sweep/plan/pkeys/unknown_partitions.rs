@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weft_config::Partitions;
+use weft_config::tenants::PartitionsInForce;
 use weft_fabric::PortRef;
 use weft_mad::PKey;
 
@@ -24,14 +24,15 @@ impl UnknownPartitions {
     pub(crate) fn find(
         &mut self,
         model: &SubnetModel,
-        partitions: &Partitions,
+        partitions: PartitionsInForce<'_>,
         ports: impl Iterator<Item = PortRef>,
     ) -> (BTreeSet<PKey>, Vec<PortRef>) {
         let mut unknown = BTreeSet::new();
         let mut holders = Vec::new();
         for port in ports {
             let is_unknown = |key: &&PKey| {
-                key.partition() != 0 && !self.accounted_for.contains(&key.as_full()) && partitions.sl(**key).is_none()
+                let is_known = partitions.is_tenant_key(**key) || partitions.sl(**key).is_some();
+                key.partition() != 0 && !self.accounted_for.contains(&key.as_full()) && !is_known
             };
             let mut held = model.topology().port(port).pkeys.iter().filter(is_unknown).peekable();
             if held.peek().is_some() {
