@@ -28,6 +28,7 @@ mod raw_frames;
 pub mod serve;
 mod simulator;
 mod sma;
+mod vports;
 
 pub use counters::Counters;
 pub use faults::{Behaviour, Delivery, Faults, PmaConfig, PmaFault, Verdict};
@@ -35,3 +36,6 @@ pub use ids::{AgentId, Descriptor};
 pub use kernel::{KernelError, MAX_MESSAGE_SIZE, Registration, Rmpp, UmadRecord};
 pub use live::LiveFabric;
 pub use simulator::{ExecutedSmp, Simulator};
+pub use vports::{
+    MAX_VPORT_CAP, VPortConfig, VPortError, VPortLid, VPortQuirk, VPortRef, VPortStatus, VirtualizationSets,
+};

@@ -4,11 +4,13 @@ use weft_fabric::PortRef;
 use weft_mad::transport::{Address, QueuePair};
 use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, Moment, PKey, Sl, Smp};
 
+use crate::VPortRef;
+
 pub(crate) type Mad = [u8; MAD_SIZE];
 
 /// A MAD that the kernel hands to a port.
 pub(crate) struct OutboundMad {
-    pub port: PortRef,
+    pub from: VPortRef,
     pub queue_pair: QueuePair,
     pub to: Address,
     pub mad: Mad,

@@ -1,6 +1,7 @@
 //! Checks from the hardware's state alone whether a subnet is up. The check shares no logic with any SM.
 
 mod routes;
+mod vports;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -12,13 +13,13 @@ use crate::hardware::Hardware;
 
 pub(crate) fn check_subnet_up(hardware: &Hardware, sm_port: PortRef, excluded: &[NodeId]) -> Result<(), String> {
     let subnet = Subnet::around(hardware, sm_port, excluded);
-    for &(port, peer) in &subnet.links {
-        subnet.check_link(port, peer)?;
-    }
-    let owners = subnet.lid_owners()?;
-    for &port in &subnet.end_ports {
-        subnet.check_end_port(port, sm_port)?;
-    }
+    routes::check(&subnet, &subnet.check_ports(sm_port)?)
+}
+
+pub(crate) fn check_vports_up(hardware: &Hardware, sm_port: PortRef, excluded: &[NodeId]) -> Result<(), String> {
+    let subnet = Subnet::around(hardware, sm_port, excluded);
+    let mut owners = subnet.check_ports(sm_port)?;
+    vports::check(&subnet, &mut owners)?;
     routes::check(&subnet, &owners)
 }
 
@@ -54,6 +55,18 @@ impl<'a> Subnet<'a> {
 
     fn fault<T>(&self, port: PortRef, fault: impl Display) -> Result<T, String> {
         Err(format!("{} {fault}", self.hardware.topology.name(port)))
+    }
+
+    /// Checks every physical port, and returns the end port that each LID belongs to.
+    fn check_ports(&self, sm_port: PortRef) -> Result<Vec<Option<PortRef>>, String> {
+        for &(port, peer) in &self.links {
+            self.check_link(port, peer)?;
+        }
+        let owners = self.lid_owners()?;
+        for &port in &self.end_ports {
+            self.check_end_port(port, sm_port)?;
+        }
+        Ok(owners)
     }
 
     fn check_active(&self, port: PortRef) -> Result<(), String> {

@@ -57,6 +57,7 @@ impl Hardware {
             self.info_mut(port).set_state(PortState::Down).set_physical_state(PhysicalState::Polling);
             self.count(port, Counter::LinkDownedCounter, 1);
             self.report_link_change(port.node);
+            self.update_vport_states(port);
         }
     }
 

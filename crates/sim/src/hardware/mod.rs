@@ -9,17 +9,21 @@ mod port_counters;
 mod power;
 mod routes;
 mod vl_tables;
+mod vports;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use addresses::SA_WELL_KNOWN_GUID;
 pub(crate) use lft::Lft;
 use mft::Mft;
 use port_counters::PortCounters;
 use vl_tables::{SlToVlMap, VlArbitration};
+pub(crate) use vports::VPortTable;
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
+use weft_mad::{Gid, Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
 
 use crate::faults::{Behaviour, PmaConfig};
+use crate::{VPortQuirk, VPortRef, VirtualizationSets};
 
 pub(crate) struct Hardware {
     pub topology: Topology,
@@ -30,6 +34,8 @@ pub(crate) struct Hardware {
     /// The end ports that got ClientReregister since a test last asked.
     pub reregistered: BTreeSet<PortRef>,
     pub always_shows_extended_speeds: bool,
+    /// The source GID that a port puts into each GRH in place of its own.
+    pub forged_gids: BTreeMap<VPortRef, Gid>,
 }
 
 #[derive(Default)]
@@ -39,6 +45,9 @@ pub(crate) struct Device {
     pub behaviour: Behaviour,
     pub pma_config: PmaConfig,
     pub impersonates: Option<NodeId>,
+    pub has_general_info: bool,
+    pub vport_quirk: Option<VPortQuirk>,
+    pub virtualization_sets: VirtualizationSets,
     /// When the SMA will have handled every SMP in its queue.
     pub queue_empty_at: Moment,
     /// Until this time, the node answers every SMP with "busy".
@@ -53,7 +62,7 @@ pub(crate) struct Device {
 #[derive(Clone, Default)]
 pub(crate) struct PortMemory {
     /// `None` until the table is first written.
-    pub pkeys: Option<Box<[PKey]>>,
+    pkeys: Option<Box<[PKey]>>,
     /// The GUID table from slot 1 on, as far as it was written.
     pub aliases: Box<[Guid]>,
     /// Indexed by ingress port. Empty until an SL-to-VL table is first written.
@@ -66,6 +75,8 @@ pub(crate) struct PortMemory {
     pub enables_fdr10: Option<bool>,
     /// `None` until something is counted.
     pub counts: Option<Box<PortCounters>>,
+    /// `None` unless the port supports virtualization.
+    vport_table: Option<Box<VPortTable>>,
     /// The far end of the cable that was last pulled from this port.
     former_peer: Option<PortRef>,
 }
@@ -81,6 +92,7 @@ impl Hardware {
             notices: Vec::new(),
             reregistered: BTreeSet::new(),
             always_shows_extended_speeds: false,
+            forged_gids: BTreeMap::new(),
         };
         for &node in &nodes {
             hardware.install(node, seed);
@@ -157,17 +169,36 @@ impl Hardware {
         std::iter::once(self.reported_guids(port).1).chain(aliases.copied())
     }
 
-    pub(crate) fn pkey_capacity(&self, port: PortRef) -> usize {
+    pub(crate) fn pkey_capacity(&self, at: VPortRef) -> usize {
+        if let Some(vport) = self.vport(at) {
+            return vport.config.pkey_capacity.into();
+        }
+        let port = at.port;
         let node = self.topology.node(port.node);
         if self.is_end_port(port) { node.info.partition_cap() } else { node.switch_info.partition_enforcement_cap() }
             .into()
     }
 
     /// The P_Key table, up to the last slot in use.
-    pub(crate) fn pkeys(&self, port: PortRef) -> &[PKey] {
-        let keys = self.memory(port).pkeys.as_deref().unwrap_or(&[PKey::DEFAULT_FULL]);
-        let keys = &keys[..keys.len().min(self.pkey_capacity(port))];
+    pub(crate) fn pkeys(&self, at: impl Into<VPortRef>) -> &[PKey] {
+        let at = at.into();
+        let written = match self.vport(at) {
+            Some(vport) => &vport.pkeys,
+            None if at.is_physical() => &self.memory(at.port).pkeys,
+            None => return &[],
+        };
+        let keys = written.as_deref().unwrap_or(&[PKey::DEFAULT_FULL]);
+        let keys = &keys[..keys.len().min(self.pkey_capacity(at))];
         &keys[..keys.iter().rposition(|key| key.0 != 0).map_or(0, |last| last + 1)]
+    }
+
+    /// An index without a virtual port keeps nothing.
+    pub(crate) fn set_pkeys(&mut self, at: VPortRef, keys: Box<[PKey]>) {
+        if at.is_physical() {
+            self.memory_mut(at.port).pkeys = Some(keys);
+        } else if let Ok(vport) = self.vport_mut(at) {
+            vport.pkeys = Some(keys);
+        }
     }
 
     /// The egress port for `lid`, or [`PortNum::NONE`] above LinearFDBTop.

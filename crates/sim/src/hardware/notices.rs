@@ -4,8 +4,13 @@ use weft_fabric::{NodeId, PortRef};
 use weft_mad::{CapabilityMask, LocalChanges, Notice, NoticeType, PortNum, Producer, TrapNumber};
 
 use super::Hardware;
-use crate::Behaviour;
 use crate::packet::{Headers, Packet};
+use crate::{Behaviour, VPortRef};
+
+/// The offsets in a Notice of the fields that only NVIDIA's traps have. Each has two bytes.
+const VPORT_CHANGE_FLAGS: usize = 18;
+const CHANGED_VPORT_INDEX: usize = 22;
+const VIOLATED_VPORT_INDEX: usize = 60;
 
 impl Hardware {
     /// Only a switch sets PortStateChange and raises trap 128.
@@ -56,9 +61,29 @@ impl Hardware {
         });
     }
 
-    pub(super) fn report_bad_p_key(&mut self, end_port: PortRef, headers: &Headers) {
+    /// Sets VPortStateChange, and raises trap 1146.
+    pub(super) fn report_vport_state_change(&mut self, port: PortRef) {
+        if let Some(table) = self.vport_table_mut(port) {
+            table.has_state_change = true;
+        }
+        self.report(port, NoticeType::Urgent, TrapNumber::VPortStateChange, |notice| {
+            notice.set_port_lid(notice.issuer_lid())
+        });
+    }
+
+    pub(crate) fn report_vport_description(&mut self, at: VPortRef) {
+        self.report(at.port, NoticeType::Informational, TrapNumber::VPortLocalChange, |notice| {
+            put(notice, VPORT_CHANGE_FLAGS, LocalChanges::NODE_DESCRIPTION.bits());
+            put(notice, CHANGED_VPORT_INDEX, at.index.0);
+            notice.set_port_lid(notice.issuer_lid()).set_has_local_changes(true)
+        });
+    }
+
+    pub(super) fn report_bad_p_key(&mut self, at: VPortRef, headers: &Headers) {
         let queue_pair = headers.queue_pair_number;
-        self.report(end_port, NoticeType::Security, TrapNumber::BadPKey, |notice| {
+        let number = if at.is_physical() { TrapNumber::BadPKey } else { TrapNumber::VPortBadPKey };
+        self.report(at.port, NoticeType::Security, number, |notice| {
+            put(notice, VIOLATED_VPORT_INDEX, at.index.0);
             if let Some(header) = headers.global {
                 notice.set_offender_gid(header.source).set_target_gid(header.destination);
             }
@@ -81,10 +106,21 @@ impl Hardware {
         if !able || !info.state().is_up() || !info.lid().is_unicast() || !info.master_sm_lid().is_unicast() {
             return;
         }
-        let producer = Producer::from_code(self.topology.node(end_port.node).info.node_type().code().into());
+        let node = &self.topology.node(end_port.node).info;
         let mut notice = Notice::default();
-        notice.set_is_generic(true).set_notice_type(notice_type).set_producer(producer);
-        notice.set_trap_number(number).set_issuer_lid(info.lid());
+        notice.set_notice_type(notice_type).set_issuer_lid(info.lid());
+        if matches!(number, TrapNumber::VPortLocalChange | TrapNumber::VPortStateChange | TrapNumber::VPortBadPKey) {
+            // A vendor's notice has the vendor and device IDs in place of the producer and the trap number.
+            notice.set_producer(Producer::from_code(node.vendor_id()));
+            notice.set_trap_number(TrapNumber::from_code(node.device_id())).set_vendor_trap_number(number);
+        } else {
+            notice.set_producer(Producer::from_code(node.node_type().code().into()));
+            notice.set_is_generic(true).set_trap_number(number);
+        }
         self.notices.push((end_port, *add_details(&mut notice)));
     }
+}
+
+fn put(notice: &mut Notice, offset: usize, value: u16) {
+    notice.0[offset..][..2].copy_from_slice(&value.to_be_bytes());
 }

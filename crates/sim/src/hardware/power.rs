@@ -152,7 +152,11 @@ impl Hardware {
 
     fn reset_port(&mut self, port: PortRef) {
         let memory = self.memory_mut(port);
-        *memory = PortMemory { former_peer: memory.former_peer, ..PortMemory::default() };
+        let vport_table = memory.vport_table.take();
+        *memory = PortMemory { former_peer: memory.former_peer, vport_table, ..PortMemory::default() };
+        if let Some(table) = &mut memory.vport_table {
+            table.reset();
+        }
 
         let prefix = if self.is_end_port(port) { SubnetPrefix::LINK_LOCAL } else { SubnetPrefix::default() };
         let info = self.info_mut(port);

@@ -87,7 +87,7 @@ impl Hardware {
         let lid = headers.destination;
         // SMPs cross any link that is up, and others need Active.
         let is_open = |state: PortState| if headers.is_smp() { state.is_up() } else { state == PortState::Active };
-        if self.has_lid(from, lid) {
+        if self.is_destination(from, headers) {
             return Some(Route { ingress: from, hops: 0 });
         }
         let mut at = from;
@@ -98,7 +98,9 @@ impl Hardware {
                 (false, _) => None,
             };
             let Some(egress) = egress else {
-                return self.has_lid(self.topology.end_port_of(at), lid).then_some(Route { ingress: at, hops });
+                return self
+                    .is_destination(self.topology.end_port_of(at), headers)
+                    .then_some(Route { ingress: at, hops });
             };
             let next = self.cross(at.node.port(egress), is_open)?;
             if !headers.is_smp() && !self.passes_data_checks(at, egress, next, headers) {

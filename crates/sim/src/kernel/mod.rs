@@ -17,10 +17,11 @@ pub(crate) use error::invalid;
 pub(crate) use receive::InboundMad;
 pub use rmpp::MAX_MESSAGE_SIZE;
 use send::{PreparedSend, WaitingSend};
-use weft_fabric::{NodeId, PortRef};
+use weft_fabric::NodeId;
 use weft_mad::transport::{Address, Incoming};
 use weft_mad::{ManagementClass, PortNum};
 
+use crate::VPortRef;
 use crate::events::EventQueue;
 use crate::ids::{AgentId, Descriptor, SendKey};
 use crate::packet::{Mad, OutboundMad};
@@ -40,7 +41,7 @@ pub struct UmadRecord {
 
 #[derive(Clone, Copy)]
 struct Agent {
-    port: PortRef,
+    at: VPortRef,
     descriptor: Descriptor,
     id: AgentId,
     /// The upper 32 bits of the TID of each request, by which the response finds its agent. Never reused.
@@ -50,12 +51,12 @@ struct Agent {
 
 impl Agent {
     fn outbound(&self, to: Address, mad: Mad) -> OutboundMad {
-        OutboundMad { port: self.port, queue_pair: self.registration.queue_pair, to, mad }
+        OutboundMad { from: self.at, queue_pair: self.registration.queue_pair, to, mad }
     }
 }
 
 struct OpenFile {
-    port: PortRef,
+    at: VPortRef,
     agents: Vec<Agent>,
     waiting: BTreeMap<SendKey, WaitingSend>,
     /// The SA requests beyond their agent's limit, oldest first.
@@ -66,7 +67,7 @@ struct OpenFile {
 #[derive(Default)]
 pub(crate) struct Kernel {
     files: BTreeMap<Descriptor, OpenFile>,
-    by_port: BTreeSet<(PortRef, Descriptor)>,
+    by_port: BTreeSet<(VPortRef, Descriptor)>,
     by_hi_tid: BTreeMap<u32, Agent>,
     readable: BTreeSet<Descriptor>,
     reassembly: rmpp::Reassembly,
@@ -77,25 +78,25 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub(crate) fn open(&mut self, port: PortRef) -> Descriptor {
+    pub(crate) fn open(&mut self, at: VPortRef) -> Descriptor {
         self.opened += 1;
         let descriptor = Descriptor(self.opened);
         let file = OpenFile {
-            port,
+            at,
             agents: Vec::new(),
             waiting: BTreeMap::new(),
             backlog: VecDeque::new(),
             unread: VecDeque::new(),
         };
         self.files.insert(descriptor, file);
-        self.by_port.insert((port, descriptor));
+        self.by_port.insert((at, descriptor));
         descriptor
     }
 
     pub(crate) fn close(&mut self, descriptor: Descriptor, events: &mut EventQueue) {
         self.readable.remove(&descriptor);
         let Some(file) = self.files.remove(&descriptor) else { return };
-        self.by_port.remove(&(file.port, descriptor));
+        self.by_port.remove(&(file.at, descriptor));
         for agent in file.agents {
             self.by_hi_tid.remove(&agent.hi_tid);
         }
@@ -105,7 +106,15 @@ impl Kernel {
     }
 
     pub(crate) fn remove_device(&mut self, node: NodeId, events: &mut EventQueue) {
-        for descriptor in self.descriptors_on(node.port(PortNum(0)), node.port(PortNum(u8::MAX))).collect::<Vec<_>>() {
+        self.remove_ports(node.port(PortNum(0)).into(), VPortRef::new(node.port(PortNum(u8::MAX)), u16::MAX), events);
+    }
+
+    pub(crate) fn remove_vport(&mut self, at: VPortRef, events: &mut EventQueue) {
+        self.remove_ports(at, at, events);
+    }
+
+    fn remove_ports(&mut self, first: VPortRef, last: VPortRef, events: &mut EventQueue) {
+        for descriptor in self.descriptors_on(first, last).collect::<Vec<_>>() {
             self.close(descriptor, events);
             self.readable.insert(descriptor);
         }
@@ -116,15 +125,15 @@ impl Kernel {
         descriptor: Descriptor,
         registration: Registration,
     ) -> Result<AgentId, KernelError> {
-        let OpenFile { port, ref agents, .. } = *self.file(descriptor)?;
+        let OpenFile { at, ref agents, .. } = *self.file(descriptor)?;
         let is_free = |id: &AgentId| agents.iter().all(|agent| agent.id != *id);
         let id = (0..MAX_AGENTS).map(AgentId).find(is_free).ok_or(KernelError::TooManyAgents)?;
         registration.check()?;
-        if self.agents_on(port).any(|other| other.registration.overlaps(&registration)) {
+        if self.agents_on(at).any(|other| other.registration.overlaps(&registration)) {
             return invalid("another SM has registered for the same requests");
         }
         self.registered += 1;
-        let agent = Agent { port, descriptor, id, hi_tid: self.registered, registration };
+        let agent = Agent { at, descriptor, id, hi_tid: self.registered, registration };
         self.file_mut(descriptor)?.agents.push(agent);
         self.by_hi_tid.insert(agent.hi_tid, agent);
         Ok(id)
@@ -156,8 +165,8 @@ impl Kernel {
         std::mem::take(&mut self.readable).into_iter().collect()
     }
 
-    pub(crate) fn port_of(&self, descriptor: Descriptor) -> Result<PortRef, KernelError> {
-        Ok(self.file(descriptor)?.port)
+    pub(crate) fn port_of(&self, descriptor: Descriptor) -> Result<VPortRef, KernelError> {
+        Ok(self.file(descriptor)?.at)
     }
 
     pub(crate) fn agent_for(&self, descriptor: Descriptor, class: ManagementClass) -> Result<AgentId, KernelError> {
@@ -189,11 +198,11 @@ impl Kernel {
         }
     }
 
-    fn agents_on(&self, port: PortRef) -> impl Iterator<Item = &Agent> {
-        self.descriptors_on(port, port).flat_map(|descriptor| &self.files[&descriptor].agents)
+    fn agents_on(&self, at: VPortRef) -> impl Iterator<Item = &Agent> {
+        self.descriptors_on(at, at).flat_map(|descriptor| &self.files[&descriptor].agents)
     }
 
-    fn descriptors_on(&self, first: PortRef, last: PortRef) -> impl Iterator<Item = Descriptor> {
+    fn descriptors_on(&self, first: VPortRef, last: VPortRef) -> impl Iterator<Item = Descriptor> {
         self.by_port.range((first, Descriptor(0))..=(last, Descriptor(u32::MAX))).map(|&(_, descriptor)| descriptor)
     }
 }

@@ -1,18 +1,18 @@
 //! Receiving: a request goes to the agent that claimed its method, and a response to the send that waits for it.
 
-use weft_fabric::PortRef;
 use weft_mad::transport::{Address, Incoming};
 use weft_mad::{Lmc, ManagementClass, Method, Smp, Status};
 
 use super::rmpp::{self, SegmentType};
 use super::{Agent, Kernel, Rmpp};
+use crate::VPortRef;
 use crate::events::EventQueue;
 use crate::ids::SendKey;
 use crate::packet::{Mad, OutboundMad, header_of, is_local, queue_pair_of};
 
 /// A MAD that a port hands to the kernel.
 pub(crate) struct InboundMad<'a> {
-    pub port: PortRef,
+    pub at: VPortRef,
     /// The LMC of the receiving port.
     pub lmc: Lmc,
     pub from: Address,
@@ -45,12 +45,12 @@ impl Kernel {
         answer.map(|mad| agent.outbound(from, mad)).into_iter().collect()
     }
 
-    fn receiving_agent(&self, &InboundMad { port, mad, .. }: &InboundMad) -> Option<Agent> {
+    fn receiving_agent(&self, &InboundMad { at, mad, .. }: &InboundMad) -> Option<Agent> {
         let header = header_of(mad);
         if header.method().is_response() {
-            self.by_hi_tid.get(&((header.transaction().0 >> 32) as u32)).filter(|agent| agent.port == port).copied()
+            self.by_hi_tid.get(&((header.transaction().0 >> 32) as u32)).filter(|agent| agent.at == at).copied()
         } else {
-            self.agents_on(port).find(|agent| agent.registration.wants(mad)).copied()
+            self.agents_on(at).find(|agent| agent.registration.wants(mad)).copied()
         }
     }
 
@@ -82,11 +82,11 @@ impl Kernel {
     }
 }
 
-fn unmatched_reply(&InboundMad { port, from, mad, .. }: &InboundMad) -> Option<OutboundMad> {
+fn unmatched_reply(&InboundMad { at, from, mad, .. }: &InboundMad) -> Option<OutboundMad> {
     let request = Smp(*mad);
     let header = header_of(mad);
     (matches!(header.method(), Method::Get | Method::Set) && !is_local(mad)).then(|| OutboundMad {
-        port,
+        from: at,
         queue_pair: queue_pair_of(header.class()),
         to: from,
         mad: request.response(Status::UNSUPPORTED_ATTRIBUTE, &request.payload()).0,

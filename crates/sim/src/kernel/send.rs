@@ -208,8 +208,11 @@ fn prepare(agent: &Agent, outgoing: &Outgoing) -> Result<(MadHeader, Body), Kern
     if outgoing.to.global_route.is_some() && agent.registration.queue_pair == QueuePair::Smi {
         return invalid("QP0 cannot send a global route header");
     }
+    if outgoing.to.global_route.is_none() && !agent.at.is_physical() {
+        return invalid("a virtual port needs a global route header");
+    }
     if header.class() == ManagementClass::DirectedRoute {
-        checks::directed_route(&Smp(mad), agent.port.number)?;
+        checks::directed_route(&Smp(mad), agent.at.port.number)?;
     }
 
     if !header.method().is_response() {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::LinkRate;
 use weft_mad::pm::Counter;
+use weft_mad::{Guid, LinkRate, VPortIndex};
 
-use super::names;
+use super::{names, vports};
 use crate::{Behaviour, Faults, Simulator};
 
 /// A fault to inject, or its repair. Nodes are named as the operator typed them.
@@ -42,6 +42,21 @@ pub enum FaultCommand {
     },
     /// The probability, from 0 to 1, that a MAD is lost.
     Loss(f64),
+    /// Without a GUID, the virtual port gets one that follows from its place.
+    AddVPort {
+        target: String,
+        index: VPortIndex,
+        guid: Option<Guid>,
+    },
+    /// Adds `count` virtual ports to each port of the target, or else of every HCA.
+    AddVPorts {
+        target: Option<String>,
+        count: u16,
+    },
+    RemoveVPort {
+        target: String,
+        index: VPortIndex,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +91,17 @@ impl Command {
                 format!("count\0{counter}\0{events}\0{target}")
             }
             Self::Inject(FaultCommand::Loss(share)) => format!("loss\0{share}"),
+            Self::Inject(FaultCommand::AddVPort { target, index, guid: None }) => {
+                format!("add-vport\0{index}\0{target}")
+            }
+            Self::Inject(FaultCommand::AddVPort { target, index, guid: Some(guid) }) => {
+                format!("add-vport\0{index}\0{guid}\0{target}")
+            }
+            Self::Inject(FaultCommand::AddVPorts { target: None, count }) => format!("add-vports\0{count}"),
+            Self::Inject(FaultCommand::AddVPorts { target: Some(target), count }) => {
+                format!("add-vports\0{count}\0{target}")
+            }
+            Self::Inject(FaultCommand::RemoveVPort { target, index }) => format!("remove-vport\0{index}\0{target}"),
         }
         .into_bytes()
     }
@@ -107,6 +133,24 @@ impl Command {
                 events: parse_decimal(events)?,
             }),
             ["loss", share] => Self::Inject(FaultCommand::Loss(share.parse().ok()?)),
+            ["add-vport", index, ref guid @ .., target] => Self::Inject(FaultCommand::AddVPort {
+                target: target.into(),
+                index: VPortIndex(parse_decimal(index)?),
+                guid: match guid.first() {
+                    Some(guid) => Some(Guid(weft_text::parse_hex(guid)?)),
+                    None => None,
+                },
+            }),
+            ["add-vports", count] => {
+                Self::Inject(FaultCommand::AddVPorts { target: None, count: parse_decimal(count)? })
+            }
+            ["add-vports", count, target] => {
+                Self::Inject(FaultCommand::AddVPorts { target: Some(target.into()), count: parse_decimal(count)? })
+            }
+            ["remove-vport", index, target] => Self::Inject(FaultCommand::RemoveVPort {
+                target: target.into(),
+                index: VPortIndex(parse_decimal(index)?),
+            }),
             _ => return None,
         })
     }
@@ -163,6 +207,9 @@ impl FaultCommand {
                 }
             }
             Self::Loss(share) => simulator.set_faults(Faults { loss: *share, ..Faults::default() }),
+            Self::AddVPort { target, index, guid } => vports::add(simulator, target, *index, *guid)?,
+            Self::AddVPorts { target, count } => vports::add_many(simulator, target.as_deref(), *count)?,
+            Self::RemoveVPort { target, index } => vports::remove(simulator, target, *index)?,
         }
         Ok(None)
     }
@@ -181,12 +228,9 @@ fn change_cables(simulator: &mut Simulator, target: &str, change: fn(&mut Simula
 
 fn move_cable(simulator: &mut Simulator, from: &str, to: &str) -> Result<(), String> {
     let topology = simulator.topology();
-    let only_port = |target: &str| match names::cable_ends(topology, target)?[..] {
-        [port] => Ok(port),
-        _ => Err(format!("{target:?} has several ports; give one as NAME:PORT")),
-    };
-    let far = topology.peer(only_port(from)?).ok_or_else(|| format!("{from:?} has no cable to move"))?;
-    let free_port = only_port(to)?;
+    let far =
+        topology.peer(names::only_port(topology, from)?).ok_or_else(|| format!("{from:?} has no cable to move"))?;
+    let free_port = names::only_port(topology, to)?;
     if topology.peer(free_port).is_some() {
         return Err(format!("{to:?} has a cable already"));
     }

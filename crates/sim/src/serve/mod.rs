@@ -8,7 +8,7 @@
 //! raw_device  the driver of a raw HCA, in a real kernel
 //! abi         the structures of ib_umad
 //! sysfs       each host's /sys/class/infiniband, as real files
-//! command     the operator's commands, helped by `names` and `show`
+//! command     the operator's commands, helped by `names`, `show` and `vports`
 //! client      the operator's end
 //! ```
 
@@ -24,6 +24,7 @@ mod raw_device;
 mod server;
 mod show;
 mod sysfs;
+mod vports;
 
 pub use client::Client;
 pub use command::FaultCommand;

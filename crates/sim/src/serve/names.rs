@@ -60,6 +60,14 @@ pub(crate) fn cable_ends(topology: &Topology, target: &str) -> Result<Vec<PortRe
     }
 }
 
+/// Like [`cable_ends`], where `target` must name exactly one port.
+pub(crate) fn only_port(topology: &Topology, target: &str) -> Result<PortRef, String> {
+    match cable_ends(topology, target)?[..] {
+        [port] => Ok(port),
+        _ => Err(format!("{target:?} has several ports; give one as NAME:PORT")),
+    }
+}
+
 fn no_such_port(node: &Node, number: impl std::fmt::Display) -> String {
     format!("\"{}\" has no port {number}; its ports are 1 to {}", node.description, node.info.port_count())
 }

@@ -9,7 +9,7 @@ use weft_mad::{Guid, PortNum};
 use weft_text::counted;
 
 use super::devices::{DeviceFile, FileKind};
-use crate::{Behaviour, Counters, Simulator};
+use crate::{Behaviour, Counters, Simulator, VPortStatus};
 
 pub(crate) fn show<'a>(
     simulator: &Simulator,
@@ -33,6 +33,7 @@ pub(crate) fn show<'a>(
             _ = writeln!(text, "{guid} {:>4} {lid:>5} {sm_lid:>6} {state:<6} \"{name}\"{notes}", number.0);
         }
     }
+    text += &vport_table(simulator);
 
     let describe = |(file, process): (&DeviceFile, Pid)| -> (Guid, PortRef, i32, &str) {
         let holds = match file.kind {
@@ -59,6 +60,24 @@ pub(crate) fn show<'a>(
     _ = writeln!(text, "Traps: {traps_raised} raised, {traps_repressed} repressed");
     _ = writeln!(text, "Loss: {}%", (simulator.faults().loss * 100.0) as f32);
     text
+}
+
+/// Empty for a fabric without virtual ports.
+fn vport_table(simulator: &Simulator) -> String {
+    let topology = simulator.topology();
+    let ports = topology.nodes().flat_map(|(id, node)| node.external_ports().map(move |number| id.port(number)));
+    let mut rows = String::new();
+    for at in ports.flat_map(|port| simulator.vports(port)) {
+        let Some(VPortStatus { config, state, lid, pkeys, .. }) = simulator.vport(at) else { continue };
+        let state = state.to_string();
+        let pkeys = Vec::from_iter(pkeys.iter().map(|key| format!("{:#06x}", key.0))).join(",");
+        let port = topology.name(at.port);
+        _ = writeln!(rows, "{} {:>5} {:>5} {state:<6} {port}, P_Keys {pkeys}", config.guid, at.index.0, lid.0);
+    }
+    if rows.is_empty() {
+        return rows;
+    }
+    format!("\n{:<18} {:>5} {:>5} {:<6} PORT\n{rows}", "VIRTUAL PORT GUID", "INDEX", "LID", "STATE")
 }
 
 fn notes(simulator: &Simulator, id: NodeId) -> String {

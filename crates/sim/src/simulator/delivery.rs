@@ -34,7 +34,7 @@ impl Simulator {
     pub(super) fn send_mads(&mut self, outbound_mads: &[OutboundMad]) {
         for (ahead, outbound) in (0..).zip(outbound_mads) {
             if let Some(packet) = self.hardware.packet_for(outbound) {
-                self.transmit(outbound.port, packet, SEND_TIME * ahead);
+                self.transmit(outbound.from.port, packet, SEND_TIME * ahead);
             }
         }
     }
@@ -111,10 +111,14 @@ impl Simulator {
             Verdict::Deliver | Verdict::DropResponse | Verdict::Refuse | Verdict::Busy => {}
         }
         let response = match verdict {
-            _ if verdict == Verdict::Busy || self.is_busy(ingress.node) => smp.response(Status::BUSY, &smp.payload()),
-            Verdict::Refuse => smp.response(Status::INVALID_FIELD, &smp.payload()),
-            _ => self.execute(ingress, request).ok_or(Unanswered::Ignored)?,
+            _ if verdict == Verdict::Busy || self.is_busy(ingress.node) => {
+                Some(smp.response(Status::BUSY, &smp.payload()))
+            }
+            Verdict::Refuse => Some(smp.response(Status::INVALID_FIELD, &smp.payload())),
+            _ => self.execute(ingress, request),
         };
+        self.hardware.device_mut(ingress.node).virtualization_sets.count(&smp, response.as_ref());
+        let response = response.ok_or(Unanswered::Ignored)?;
         if verdict == Verdict::DropResponse { Err(Unanswered::Dropped) } else { Ok(response) }
     }
 
@@ -143,7 +147,7 @@ impl Simulator {
 
     fn hand_to_pma(&mut self, ingress: PortRef, request: &Packet) {
         let port = self.topology().end_port_of(ingress);
-        let Some(from) = self.hardware.admit(port, &request.headers) else { return self.raise_traps() };
+        let Some(from) = self.hardware.admit_to_physical(port, &request.headers) else { return self.raise_traps() };
         let is_set = request.header().method() == Method::Set;
         if is_set {
             self.counters.pma_sets += 1;
@@ -159,11 +163,12 @@ impl Simulator {
 
     fn hand_to_kernel(&mut self, ingress: PortRef, packet: &Packet) {
         let port = self.topology().end_port_of(ingress);
-        let Some(from) = self.hardware.admit(port, &packet.headers) else { return self.raise_traps() };
-        if self.is_raw(port.node) {
+        let Some(at) = self.hardware.receiver(port, &packet.headers) else { return };
+        let Some(from) = self.hardware.admit(at, &packet.headers) else { return self.raise_traps() };
+        if self.is_raw(port.node) && at.is_physical() {
             return self.hand_to_raw_port(port, packet, from.pkey_index);
         }
-        let inbound = InboundMad { port, lmc: self.hardware.info(port).lmc(), from, mad: &packet.mad };
+        let inbound = InboundMad { at, lmc: self.hardware.info(port).lmc(), from, mad: &packet.mad };
         let outbound_mads = self.kernel.accept(&inbound, &mut self.events);
         self.send_mads(&outbound_mads);
     }

@@ -6,7 +6,7 @@ use weft_mad::{CapabilityMask, LocalChanges, MadHeader};
 
 use super::Simulator;
 use crate::kernel::{AgentRole, invalid};
-use crate::{Descriptor, KernelError, Registration};
+use crate::{Descriptor, KernelError, Registration, VPortRef};
 
 const DEVICE_NAME: &str = "sim0";
 
@@ -31,9 +31,9 @@ impl Simulator {
         self.open_with(port, Registration::all_for(queue_pair, AgentRole::Sm))
     }
 
-    /// Registers for no requests, as a diagnostic tool does, and so works beside an SM.
-    pub fn open_client(&mut self, port: PortRef, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
-        self.open_with(port, Registration::all_for(queue_pair, AgentRole::Client))
+    /// Registers for no requests, as a diagnostic tool does, and so works beside an SM. A virtual port has only QP1.
+    pub fn open_client(&mut self, at: impl Into<VPortRef>, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
+        self.open_with(at, Registration::all_for(queue_pair, AgentRole::Client))
     }
 
     /// Like [`Self::open_client`], but for queries to PMAs.
@@ -80,10 +80,10 @@ impl Simulator {
 
     fn open_with(
         &mut self,
-        port: PortRef,
+        at: impl Into<VPortRef>,
         agents: impl Iterator<Item = Registration>,
     ) -> Result<Descriptor, PortError> {
-        let descriptor = self.open_device(port)?;
+        let descriptor = self.open_device(at)?;
         for registration in agents {
             self.register(descriptor, registration).inspect_err(|_| self.close(descriptor))?;
         }

@@ -8,7 +8,7 @@ use weft_mad::{LinkRate, LocalChanges, NodeDescription, PKey, PortInfo, PortNum}
 
 use super::Simulator;
 use crate::hardware::Hardware;
-use crate::{Behaviour, Delivery, Faults, PmaConfig, Verdict};
+use crate::{Behaviour, Delivery, Faults, PmaConfig, VPortRef, Verdict};
 
 impl Simulator {
     /// By default, nodes show extended speeds only if the PortInfo modifier has bit 31. Few real nodes hide them so,
@@ -112,11 +112,12 @@ impl Simulator {
     pub fn edit_port(&mut self, port: PortRef, edit: impl FnOnce(&mut PortInfo)) {
         edit(self.hardware.info_mut(port));
         self.hardware.keep_within_capabilities(port.node);
+        self.change_hardware(|hardware| hardware.update_vport_states(port));
     }
 
     /// Replaces the port's P_Key table, as an SM would. Keys beyond the table's capacity are ignored.
-    pub fn set_pkeys(&mut self, port: PortRef, keys: &[PKey]) {
-        self.hardware.memory_mut(port).pkeys = Some(keys.into());
+    pub fn set_pkeys(&mut self, at: impl Into<VPortRef>, keys: &[PKey]) {
+        self.hardware.set_pkeys(at.into(), keys.into());
     }
 
     /// The port supports FDR10 until it reboots.
@@ -149,8 +150,9 @@ impl Simulator {
     }
 
     /// Applies a change, and raises the traps that it causes.
-    pub(super) fn change_hardware(&mut self, event: impl FnOnce(&mut Hardware)) {
-        event(&mut self.hardware);
+    pub(super) fn change_hardware<R>(&mut self, event: impl FnOnce(&mut Hardware) -> R) -> R {
+        let result = event(&mut self.hardware);
         self.raise_traps();
+        result
     }
 }

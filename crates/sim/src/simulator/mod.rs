@@ -7,6 +7,7 @@ mod journal;
 mod raw;
 mod traps;
 mod umad;
+mod vports;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

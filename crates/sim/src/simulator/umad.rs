@@ -8,13 +8,17 @@ use super::Simulator;
 use super::delivery::Unanswered;
 use crate::kernel::invalid;
 use crate::packet::is_local;
-use crate::{AgentId, Descriptor, KernelError, Registration, UmadRecord};
+use crate::{AgentId, Descriptor, KernelError, Registration, UmadRecord, VPortRef};
 
 impl Simulator {
-    /// The descriptor has no agents yet.
-    pub fn open_device(&mut self, port: PortRef) -> Result<Descriptor, KernelError> {
-        self.check_present(port)?;
-        Ok(self.kernel.open(port))
+    /// Opens a physical or a virtual port. The descriptor has no agents yet.
+    pub fn open_device(&mut self, at: impl Into<VPortRef>) -> Result<Descriptor, KernelError> {
+        let at = at.into();
+        self.check_present(at.port)?;
+        if !at.is_physical() && self.hardware.vport(at).is_none() {
+            return Err(KernelError::DeviceGone);
+        }
+        Ok(self.kernel.open(at))
     }
 
     pub fn close(&mut self, descriptor: Descriptor) {
@@ -22,7 +26,8 @@ impl Simulator {
     }
 
     pub fn register(&mut self, descriptor: Descriptor, registration: Registration) -> Result<AgentId, KernelError> {
-        if registration.queue_pair == QueuePair::Smi && !self.has_smi(self.kernel.port_of(descriptor)?) {
+        let at = self.kernel.port_of(descriptor)?;
+        if registration.queue_pair == QueuePair::Smi && !(at.is_physical() && self.has_smi(at.port)) {
             return Err(KernelError::NoQueuePair);
         }
         self.kernel.register(descriptor, registration)
@@ -73,9 +78,9 @@ impl Simulator {
     }
 
     fn try_write(&mut self, descriptor: Descriptor, agent: AgentId, outgoing: &Outgoing) -> Result<(), KernelError> {
-        let port = self.kernel.port_of(descriptor)?;
+        let at = self.kernel.port_of(descriptor)?;
         if let Some(route) = outgoing.to.global_route
-            && self.hardware.gid(port, route.local_gid_index).is_none()
+            && self.hardware.gid(at, route.local_gid_index).is_none()
         {
             return invalid(format!("the port has no GID at index {}", route.local_gid_index));
         }
@@ -87,7 +92,7 @@ impl Simulator {
             return Ok(());
         };
         // The driver asks its own SMA inside the call, and no timer runs.
-        match self.hardware.route(port, &mut packet).map(|route| self.ask_sma(route.ingress, &packet)) {
+        match self.hardware.route(at.port, &mut packet).map(|route| self.ask_sma(route.ingress, &packet)) {
             Some(Ok(()) | Err(Unanswered::Dropped)) => Ok(()),
             Some(Err(Unanswered::Ignored)) | None => invalid("the driver got no answer from its own port"),
         }

@@ -7,6 +7,7 @@ mod port_info;
 mod switch;
 mod vendor;
 mod vl_tables;
+mod vports;
 
 use m_key::Access;
 use rand::Rng;
@@ -87,6 +88,13 @@ impl Sma<'_> {
             AttributeId::SlToVlTable => self.sl_to_vl(header.modifier()),
             AttributeId::VlArbitrationTable => self.vl_arbitration_block(header.modifier()),
             AttributeId::ExtendedPortInfo => Ok(self.extended_port_info(header.modifier())?.0),
+            AttributeId::GeneralInfo => Ok(self.general_info(header.modifier())?.0),
+            AttributeId::VirtualizationInfo => Ok(self.virtualization_info(request)?.0),
+            AttributeId::VPortState => Ok(self.vport_states(header.modifier())?.0),
+            AttributeId::VPortInfo => Ok(self.vport_info(request)?.0),
+            AttributeId::VNodeInfo => Ok(self.vnode_info(header.modifier())?.0),
+            AttributeId::VNodeDescription => Ok(self.vport_config(header.modifier())?.description.0),
+            AttributeId::VPortPKeyTable => Ok(self.vport_pkey_block(header.modifier())?.0),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
     }
@@ -103,6 +111,9 @@ impl Sma<'_> {
             AttributeId::SlToVlTable => self.set_sl_to_vl(header.modifier(), &request.payload()),
             AttributeId::VlArbitrationTable => self.set_vl_arbitration_block(header.modifier(), &request.payload()),
             AttributeId::ExtendedPortInfo => self.set_extended_port_info(header.modifier(), &request.attribute()),
+            AttributeId::VirtualizationInfo => self.set_virtualization_info(request),
+            AttributeId::VPortInfo => self.set_vport_info(request),
+            AttributeId::VPortPKeyTable => self.set_vport_pkey_block(header.modifier(), &request.attribute()),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
     }

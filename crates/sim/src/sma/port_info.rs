@@ -90,6 +90,7 @@ impl Sma<'_> {
             (PortState::NoChange, PhysicalState::NoChange) => {}
             (state @ (PortState::Armed | PortState::Active), _) => {
                 self.hardware.info_mut(port).set_state(state);
+                self.hardware.update_vport_states(port);
             }
             _ if port.number == PortNum::MANAGEMENT => self.hardware.start_port0(port.node),
             (_, PhysicalState::NoChange) if !self.hardware.info(port).state().is_up() => {}

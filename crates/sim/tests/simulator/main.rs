@@ -14,3 +14,4 @@ mod sa;
 mod tables;
 mod traps;
 mod vl_tables;
+mod vports;

@@ -117,7 +117,7 @@ impl Simulator {
         self.hardware.count(from, Counter::PortXmitPkts, 1);
         for port in self.receivers(from, &headers) {
             self.hardware.count(port, Counter::PortRcvPkts, 1);
-            if let Some(sender) = self.hardware.admit(port, &headers) {
+            if let Some(sender) = self.hardware.admit_to_physical(port, &headers) {
                 let datagram = datagram.clone();
                 self.tell_driver(
                     port.node,

@@ -25,7 +25,7 @@ impl Simulator {
         let node = self.topology().node(port.node);
         let info = *self.hardware.info(port);
         let mut pkeys = self.hardware.pkeys(port).to_vec();
-        pkeys.resize(self.hardware.pkey_capacity(port), PKey(0));
+        pkeys.resize(self.hardware.pkey_capacity(port.into()), PKey(0));
         let mut guids = Vec::from_iter(self.hardware.guid_slots(port));
         guids.resize(info.guid_cap().into(), Guid(0));
         PortView {
