@@ -1,8 +1,9 @@
 //! `weft sim fault`.
 
 use clap::Subcommand;
-use weft_mad::LinkRate;
+use weft_api::names::parse_guid;
 use weft_mad::pm::Counter;
+use weft_mad::{Guid, LinkRate, VPortIndex};
 use weft_sim::serve::FaultCommand;
 
 use crate::parse_percent;
@@ -63,6 +64,29 @@ pub enum Command {
         #[arg(value_name = "PERCENT", value_parser = parse_percent)]
         share: f64,
     },
+    /// Add a virtual port to an HCA, which then supports virtualization
+    AddVport {
+        #[arg(value_name = "NAME[:PORT]")]
+        target: String,
+        /// From 1 to 1024
+        index: u16,
+        /// Its port and node GUID [default: a generated one]
+        #[arg(value_parser = parse_guid)]
+        guid: Option<Guid>,
+    },
+    /// Add this many virtual ports, with generated GUIDs, to one HCA or to every HCA
+    AddVports {
+        #[arg(value_name = "NUMBER")]
+        count: u16,
+        #[arg(value_name = "NAME[:PORT]")]
+        target: Option<String>,
+    },
+    /// Remove a virtual port
+    RemoveVport {
+        #[arg(value_name = "NAME[:PORT]")]
+        target: String,
+        index: u16,
+    },
 }
 
 impl From<Command> for FaultCommand {
@@ -81,6 +105,9 @@ impl From<Command> for FaultCommand {
             Command::Busy { name, milliseconds } => Self::Busy { name, milliseconds },
             Command::Count { target, counter, events } => Self::Count { target, counter, events },
             Command::Loss { share } => Self::Loss(share),
+            Command::AddVport { target, index, guid } => Self::AddVPort { target, index: VPortIndex(index), guid },
+            Command::AddVports { count, target } => Self::AddVPorts { target, count },
+            Command::RemoveVport { target, index } => Self::RemoveVPort { target, index: VPortIndex(index) },
         }
     }
 }
