@@ -22,3 +22,4 @@ mod smp_counts;
 mod standby;
 mod sweep;
 mod takeover;
+mod virtual_ports;

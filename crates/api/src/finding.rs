@@ -48,6 +48,7 @@ pub enum FindingKind {
     Partition,
     UnenforcedPort,
     TableFault,
+    VirtualPort,
     SaRefusal,
     CountersUnread,
     MissingNode,

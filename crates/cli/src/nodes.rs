@@ -34,10 +34,14 @@ fn table(NodeList { nodes }: &NodeList) -> String {
             let cabling = port.cabled_to.as_ref().map_or_else(of_switch, ToString::to_string);
             let lid = or_dash(port.lid);
             let state = or_dash(port.state.as_ref());
+            let (kind, number) = match &port.virtual_port {
+                Some(vport) => ("virtual", format!("{}/{}", port.port, vport.index)),
+                None => (kind, port.port.to_string()),
+            };
             table.row(&[
                 &weft_api::names::short_name(&node.name),
                 &kind,
-                &port.port,
+                &number,
                 &port.guid,
                 &lid,
                 &state,

@@ -48,9 +48,10 @@ impl Destination {
         Self::of_endpoint(topology, graph, topology.endpoint(port), lids)
     }
 
-    /// `lids` are those to route, which the endpoint may not have yet. `None` if its port is cabled to another HCA.
+    /// `lids` are those to route, which the endpoint may not have yet. `None` if its port is cabled to another HCA,
+    /// and for a virtual port, which has the routes of its physical port.
     pub fn of_endpoint(topology: &Topology, graph: &SwitchGraph, endpoint: Endpoint, lids: LidRange) -> Option<Self> {
-        let Endpoint { port, guid, .. } = endpoint;
+        let Endpoint { port, guid, vport: None, .. } = endpoint else { return None };
         let kind = DestinationKind::of(topology.node(port.node));
         let last_hop = topology.peer(port).unwrap_or(port);
         let switch = graph.find(topology.node(last_hop.node).guid())?;

@@ -6,6 +6,7 @@ mod failure_cause;
 pub mod grants;
 mod sa_link;
 mod snapshot;
+mod vport_fault;
 
 pub use digest::Digest;
 pub use failure_cause::FailureCause;
@@ -14,3 +15,4 @@ pub use sa_link::{
     proof_of_sm_key,
 };
 pub use snapshot::{FailedLink, PublishedSnapshot, Snapshot, TableFault};
+pub use vport_fault::VPortFault;

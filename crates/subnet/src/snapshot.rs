@@ -12,7 +12,7 @@ use weft_mad::{LidRange, Lmc, PKey, SmInfo, SubnetPrefix};
 use weft_routing::{Destination, Routes};
 
 use crate::excluded::ExcludedLinks;
-use crate::{Digest, FailureCause};
+use crate::{Digest, FailureCause, VPortFault};
 
 /// An immutable copy of what the sweep knows about the subnet.
 #[derive(Clone, Debug)]
@@ -47,6 +47,8 @@ pub struct Snapshot {
     /// Whether the switch ports that face HCAs have to enforce partitions to keep hosts apart.
     pub needs_enforcement: bool,
     pub table_faults: Vec<(PortRef, TableFault)>,
+    /// By physical port.
+    pub vport_faults: Vec<(PortRef, VPortFault)>,
 }
 
 /// Why a port that is in use lacks a table that it should have.

@@ -3,7 +3,7 @@
 use super::fabric::{SMALL_TREE, ServedFabric};
 use crate::common::{Sm, TestFabric};
 
-const CLOSED: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full;\nlab=0x10, indx0 : ALL_CAS;\n";
+const CLOSED: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full;\nlab=0x10, indx0, defmember=full : ALL_CAS;\n";
 
 #[test]
 fn no_acknowledged_change_is_lost_to_a_kill() {
@@ -47,16 +47,16 @@ fn opensm_gives_the_ports_the_same_keys_from_the_export() {
     ours.write("H0", "partitions", CLOSED);
     let _daemon = ours.bring_up(Sm::Weftsm, "H0", "-P partitions");
     for command in
-        ["create blue --pkey 0x100 --mtu 1024 H1 H2", "add blue H2 H3 --index0", "add blue H3 --membership limited"]
+        ["create blue --pkey 0x100 --mtu 1024 H0 H1 H2", "add blue H2 H3 --index0", "add blue H3 --membership limited"]
     {
         ours.weft("H0", &format!("partition {command}")).success();
     }
-    assert_eq!(tables(&ours)[3], ["0x0100", "0x0010", "0x7fff"]);
+    assert_eq!(tables(&ours)[3], ["0x0100", "0x7fff", "0x8010"]);
 
     let theirs = ServedFabric::shape(SMALL_TREE);
     theirs.write("H0", "partitions", ours.weft("H0", "partitions --export").success());
     let opensm = theirs.bring_up(Sm::OpenSm, "H0", "-P partitions");
     assert_eq!((tables(&theirs), opensm.log.errors()), (tables(&ours), vec![]));
-    let group = |fabric: &ServedFabric| fabric.tool("H1", "saquery --mgid ff12:401b:8100::ffff:ffff --mtu 3 MCMR");
+    let group = |fabric: &ServedFabric| fabric.tool("H0", "saquery -g");
     assert!(group(&theirs).contains("0x83") && group(&ours).contains("0x83"));
 }

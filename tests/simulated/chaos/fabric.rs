@@ -1,5 +1,6 @@
 //! One SM on a fabric whose cables move, and whose nodes reboot and misbehave.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rand::seq::IndexedRandom;
@@ -7,12 +8,13 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, shapes};
-use weft_mad::{AttributeId, Key, Lmc, PKey};
+use weft_mad::{AttributeId, Key, Lmc, PKey, PortState};
 use weft_routing::{Engine, Options};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
 use super::safety::SafetyCheck;
+use super::tenancy::Tenancy;
 use super::{BUSY_TIMES, HOST_TICK};
 use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};
 use crate::harness::{SECOND, World, sharded_test};
@@ -77,6 +79,7 @@ fn inject(
             world.start_with(sm_node, configuration.clone());
             world.sms[0].runtime.keys.swap(&former.runtime.keys);
             world.sms[0].runtime.policy.swap(&former.runtime.policy);
+            world.sms[0].runtime.tenants.swap(&former.runtime.tenants);
         }
         12 => world.fabric().set_busy(node, *BUSY_TIMES.choose(random).unwrap()),
         _ => {}
@@ -92,7 +95,7 @@ fn with_next_keys(world: &World, Configuration { settings, routing, .. }: Config
 }
 
 /// Checks the M_Key, the P_Keys and partition enforcement of every end port that the SM can reach.
-fn check_keys(world: &World, settings: &Settings) -> Result<(), String> {
+fn check_keys(world: &World, settings: &Settings, tenancy: Option<&Tenancy>) -> Result<(), String> {
     let fabric = world.fabric();
     let seen = world.sms[0].runtime.snapshot.borrow();
     let topology = fabric.topology();
@@ -104,12 +107,19 @@ fn check_keys(world: &World, settings: &Settings) -> Result<(), String> {
         let is_host = !topology.node(port.node).is_switch();
         let switch_port = topology.peer(port).filter(|switch_port| topology.node(switch_port.node).is_switch());
         let own = (is_host && settings.m_key() != Key::NONE).then_some(PKey(settings.m_key().0 as u16).as_full());
-        let has_pkeys = |port| {
-            fabric.pkeys(port).into_iter().filter(|key| key.0 != 0).eq([PKey::DEFAULT_FULL].into_iter().chain(own))
+        let keys_of = |guid| tenancy.into_iter().flat_map(move |tenancy| tenancy.keys_of(guid));
+        let has_pkeys = |port, wanted: &BTreeSet<PKey>| {
+            let held = Vec::from_iter(fabric.pkeys(port).into_iter().filter(|key| key.0 != 0));
+            held.first() == Some(&PKey::DEFAULT_FULL) && held.len() == wanted.len() && wanted.iter().all(|key| held.contains(key))
         };
-        let is_filtered = switch_port
-            .is_none_or(|switch_port| has_pkeys(switch_port) && topology.port(switch_port).info.enforces_inbound());
-        if topology.port(port).info.m_key() != settings.m_key() || !has_pkeys(port) || !is_filtered {
+        let mut wanted = BTreeSet::from_iter(keys_of(topology.port(port).guid).chain(own).chain([PKey::DEFAULT_FULL]));
+        let is_keyed = has_pkeys(port, &wanted);
+        let vports = fabric.vports(port).filter_map(|at| fabric.vport(at)).filter(|it| it.state == PortState::Active);
+        wanted.extend(vports.flat_map(|vport| keys_of(vport.config.guid)));
+        let is_filtered = switch_port.is_none_or(|switch_port| {
+            has_pkeys(switch_port, &wanted) && topology.port(switch_port).info.enforces_inbound()
+        });
+        if topology.port(port).info.m_key() != settings.m_key() || !is_keyed || !is_filtered {
             return Err(format!("{} has wrong keys", topology.name(port)));
         }
     }
@@ -117,6 +127,14 @@ fn check_keys(world: &World, settings: &Settings) -> Result<(), String> {
 }
 
 fn run(seed: u64) -> Result<(), String> {
+    run_with(seed, None)
+}
+
+fn run_with_tenants(seed: u64) -> Result<(), String> {
+    run_with(seed, Some(Tenancy::new(seed)))
+}
+
+fn run_with(seed: u64, mut tenancy: Option<Tenancy>) -> Result<(), String> {
     let mut random = Pcg64::seed_from_u64(seed);
     let topology = match seed % 3 {
         0 => shapes::fat_tree2(4),
@@ -138,6 +156,9 @@ fn run(seed: u64) -> Result<(), String> {
     if seed % 2 == 1 {
         configuration = with_next_keys(&world, configuration);
     }
+    if let Some(tenancy) = &mut tenancy {
+        tenancy.prepare(&world, &mut configuration.settings);
+    }
     world.fabric().set_faults(Faults {
         loss: *[0.0, 0.02, 0.2].choose(&mut random).unwrap(),
         duplication: 0.02,
@@ -155,6 +176,9 @@ fn run(seed: u64) -> Result<(), String> {
         let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
         run_for(&mut world, &mut hosts, &mut safety, Duration::from_micros(random.random_range(0..longest)))?;
         duplicates.extend(inject(&mut world, sm_node, &mut random, &nodes, &ports, &mut configuration));
+        if let Some(tenancy) = &mut tenancy {
+            tenancy.inject(&world);
+        }
         safety.note_fault(&world);
     }
 
@@ -174,7 +198,8 @@ fn run(seed: u64) -> Result<(), String> {
     }
     run_for(&mut world, &mut hosts, &mut safety, 400 * SECOND)?;
     let verdict = world.check_up(&[]).and_then(|()| hosts.check_multicast(&world, world.sms[0].runtime.port));
-    let verdict = verdict.and_then(|()| check_keys(&world, &configuration.settings));
+    let verdict = verdict.and_then(|()| check_keys(&world, &configuration.settings, tenancy.as_ref()));
+    let verdict = verdict.and_then(|()| tenancy.map_or(Ok(()), |tenancy| tenancy.check(&world)));
     verdict.map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;
 
     world.log().clear();
@@ -186,6 +211,7 @@ fn run(seed: u64) -> Result<(), String> {
 }
 
 sharded_test!(the_fabric_recovers_from_any_sequence_of_faults, 300, run);
+sharded_test!(tenants_and_virtual_ports_recover_from_any_sequence_of_faults, 150, run_with_tenants);
 
 /// Each seed brings about a rare case.
 #[test]

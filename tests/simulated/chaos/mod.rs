@@ -3,6 +3,7 @@
 mod election;
 mod fabric;
 mod safety;
+mod tenancy;
 mod views;
 
 use std::time::Duration;

@@ -12,6 +12,7 @@ pub(crate) mod sa;
 mod sm_process;
 mod standbys;
 mod tenants;
+mod virtual_ports;
 mod world;
 
 use std::time::Duration;
@@ -23,6 +24,8 @@ pub(crate) use log_recorder::LogRecorder;
 pub(crate) use runtime::REPLICA_POLL;
 pub(crate) use sm_process::SmProcess;
 pub(crate) use standbys::{Standbys, with_and_without_replica};
+pub(crate) use tenants::tenant_order;
+pub(crate) use virtual_ports::VPortName;
 pub(crate) use world::World;
 
 pub(crate) use crate::seeds::sharded_test;

@@ -22,3 +22,4 @@ mod send_only_joins;
 mod service_records;
 mod shared_mlids;
 mod subscriptions;
+mod trust_model;

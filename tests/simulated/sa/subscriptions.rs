@@ -5,64 +5,25 @@ use std::time::Duration;
 
 use weft_config::Settings;
 use weft_fabric::shapes;
-use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
-use weft_mad::{AttributeId, Key, ManagementClass, Method, NodeDescription, PortState, Sl, Smp, TransactionId};
+use weft_mad::transport::{Address, Outgoing, QueuePair};
+use weft_mad::{AttributeId, Key, Method, NodeDescription, PortState, Sl, Smp, TransactionId};
 use weft_sa::limits::SUBSCRIPTIONS_PER_PORT;
-use weft_sim::{Descriptor, Faults, Registration, Rmpp, Simulator};
+use weft_sim::{Descriptor, Faults, Simulator};
 
 use super::fabrics::partitioned;
 use crate::harness::sa::SaWorld;
 use crate::harness::sa::layout::*;
 use crate::harness::sa::messages::*;
-use crate::harness::{AT_ONCE, SECOND, World};
+use crate::harness::sa::reports::*;
+use crate::harness::{AT_ONCE, SECOND};
 
 const ANY: u128 = 0xffff;
-const REPORT: u8 = 6;
 const DEAD_SUBSCRIPTIONS: usize = 1024;
 
 /// Subscribes, and returns the descriptor that the Reports come to.
 fn listen(world: &mut SaWorld, host: &str, subscription: Request) -> Descriptor {
     world.query_record(host, subscription);
-    let port = world.end_port(host);
-    let class = ManagementClass::SubnetAdministration;
-    let descriptor = world.fabric().open_device(port).unwrap();
-    let methods = 1 << REPORT;
-    let registration =
-        Registration { queue_pair: QueuePair::Gsi, class, class_version: 2, methods, oui: 0, rmpp: Rmpp::Off };
-    world.fabric().register(descriptor, registration).unwrap();
-    descriptor
-}
-
-fn receive(world: &World, listener: Descriptor) -> Option<Reply> {
-    let Incoming::Mad { from, mad } = world.fabric().receive(listener).unwrap()? else { panic!("a timeout") };
-    let report = Reply { peer: from, mad };
-    assert_eq!((report.method(), report.attribute()), (REPORT, 0x02));
-    Some(report)
-}
-
-fn acknowledge(world: &World, listener: Descriptor, report: &Reply) {
-    let mut mad = report.mad.clone();
-    mad[3] = 0x86;
-    world.fabric().send(listener, &Outgoing { to: report.peer, mad, timeout: Duration::ZERO, retries: 0 }).unwrap();
-}
-
-/// Acknowledges each Report that comes within `time`, and returns the notices without repeats.
-fn notices(world: &mut SaWorld, listener: Descriptor, time: Duration) -> Vec<Record> {
-    let mut reports: Vec<Reply> = Vec::new();
-    world.run_until(time, |world| {
-        while let Some(report) = receive(world, listener) {
-            acknowledge(world, listener, &report);
-            reports.push(report);
-        }
-        false
-    });
-    reports.dedup_by_key(|report| report.transaction());
-    reports.iter().map(Reply::record).collect()
-}
-
-/// The trap number and the GID of each notice that comes at once.
-fn prompt_notices(world: &mut SaWorld, listener: Descriptor) -> Vec<[u128; 2]> {
-    notices(world, listener, AT_ONCE).iter().map(|it| it.get_all([notice::TRAP, notice::GID])).collect()
+    open_listener(world, world.end_port(host))
 }
 
 /// Creates and deletes `count` groups, and returns the trap numbers and MGIDs of the notices that this must cause.

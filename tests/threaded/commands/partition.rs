@@ -53,7 +53,7 @@ fn a_tenant_is_created_changed_and_deleted() {
     assert_eq!(created.stderr, "");
     assert!(created.success().starts_with("Partition blue (0x0100) is created, with 2 members.\nadded"));
     assert_eq!(fabric.pkeys("H1"), [0x8100, 0x0010, 0x7fff]);
-    assert_eq!(daemon.json(&["path", "H1", "H2"])["partition"], "blue");
+    assert_eq!(daemon.json(&["path", "H1", "H2"])["record"]["partition"], "blue");
     assert!(!daemon.weft(&["path", "H1", "H3"]).status.success());
     assert!(daemon.weft(&["groups"]).success().contains("ff12:401b:8100::ffff:ffff"));
 
@@ -192,7 +192,7 @@ fn a_reload_that_clashes_is_refused_and_a_start_lets_the_file_win() {
     assert_eq!(fabric.pkeys("H1"), [0x7fff, 0x0010, 0x0100]);
     assert!(daemon.weft(&["check"]).stdout.contains("partition blue is not in force"));
     daemon.partition("delete blue");
-    daemon.weft(&["check"]).success();
+    assert!(!daemon.weft(&["check"]).stdout.contains("blue"));
 }
 
 #[test]

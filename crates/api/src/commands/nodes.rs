@@ -48,6 +48,16 @@ pub struct EndPortEntry {
     pub cabled_to: Option<PortName>,
     /// Why no SMP reaches the port.
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub virtual_port: Option<VirtualPortEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct VirtualPortEntry {
+    pub index: u16,
+    /// The GUID and description of the virtual node.
+    pub node_guid: GuidText,
+    pub description: String,
 }
 
 impl Request for NodesRequest {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weft_mad::{Guid, LidRange, PKey, VPortIndex};
+use weft_mad::{Guid, LidRange, Lmc, PKey, VPortIndex};
 
 use super::{NodeId, PortRef, Topology, VirtualPort};
 
@@ -55,11 +55,10 @@ impl Topology {
 
     /// The end port's own endpoint, and then its virtual ports.
     pub fn endpoints_at(&self, end_port: PortRef) -> impl Iterator<Item = Endpoint<'_>> {
-        let port = self.port(end_port);
-        let virtual_ports = port.vports.iter().map(move |vport| Endpoint {
+        let virtual_ports = self.port(end_port).vports.iter().map(move |vport| Endpoint {
             port: end_port,
             guid: vport.guid(),
-            lids: port.lids_of(vport),
+            lids: vport.assigned_lid.and_then(|lid| LidRange::new(lid, Lmc(0))),
             pkeys: &vport.pkeys,
             vport: Some(vport),
         });

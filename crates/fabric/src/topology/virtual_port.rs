@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use weft_mad::{Guid, Lid, LidRange, Lmc, NodeDescription, PKey, PortState, VNodeInfo, VPortIndex, VPortInfo};
+use weft_mad::{Guid, Lid, NodeDescription, PKey, PortState, VNodeInfo, VPortIndex, VPortInfo};
 
 use super::{MAX_PKEY_SLOTS, Port};
 
@@ -15,7 +15,7 @@ pub struct VirtualPort {
     pub description: NodeDescription,
     /// The P_Key table, up to the last slot in use.
     pub pkeys: Arc<[PKey]>,
-    /// The LID that the SM has assigned. The one in `info` is only the host's word.
+    /// The LID that is routed to the port, once the port has its P_Keys. The one in `info` is only the host's word.
     pub assigned_lid: Option<Lid>,
 }
 
@@ -36,15 +36,5 @@ impl VirtualPort {
 impl Port {
     pub fn vport(&self, index: VPortIndex) -> Option<&VirtualPort> {
         self.vports.binary_search_by_key(&index, |vport| vport.index).ok().map(|at| &self.vports[at])
-    }
-
-    /// The LID that a virtual port has of its own, or shares with another or with the physical port.
-    pub(super) fn lids_of(&self, vport: &VirtualPort) -> Option<LidRange> {
-        let owner = if vport.info.needs_lid() { Some(vport) } else { self.vport(vport.info.lid_owner()) };
-        let lid = match owner.filter(|owner| owner.info.needs_lid()) {
-            Some(owner) => owner.assigned_lid?,
-            None => self.info.lids()?.base(),
-        };
-        LidRange::new(lid, Lmc(0))
     }
 }

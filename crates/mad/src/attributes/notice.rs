@@ -133,3 +133,10 @@ wire_struct! {
         vendor_trap_number, set_vendor_trap_number: TrapNumber = [62, 0], 16;
     }
 }
+
+impl Notice {
+    /// See [`TrapNumber::is_key_violation`].
+    pub fn is_key_violation(&self) -> bool {
+        if self.is_generic() { self.trap_number() } else { self.vendor_trap_number() }.is_key_violation()
+    }
+}

@@ -14,6 +14,8 @@ wire_newtype! {
 impl VPortIndex {
     /// The index of the physical port itself.
     pub const PHYSICAL: Self = Self(0);
+    /// The highest index that we manage. A ConnectX port has up to 127 virtual functions.
+    pub const MAX: Self = Self(1024);
 
     /// The modifier of VPortInfo, VNodeInfo and VNodeDescription, and with a block that of VPortPKeyTable.
     pub fn modifier(self, block: u16) -> u32 {

@@ -189,7 +189,8 @@ fn store_node(
     (node.info, node.description, node.mapped_name, node.switch_info) = (info, description, mapped_name, switch_info);
     for (entry, number) in ports.into_iter().zip((0..=u8::MAX).map(PortNum)) {
         let indexes = [VPortIndex::PHYSICAL].into_iter().chain(entry.vports.iter().map(|vport| vport.index));
-        require(indexes.is_sorted_by(|one, other| one < other), "a virtual port")?;
+        let is_in_range = entry.vports.last().is_none_or(|last| last.index <= VPortIndex::MAX);
+        require(is_in_range && indexes.is_sorted_by(|one, other| one < other), "a virtual port")?;
         let port = topology.port_mut(id.port(number));
         (port.guid, port.info, port.pkeys, port.vports) = (entry.guid, entry.info, entry.pkeys, entry.vports);
         if number != PortNum::MANAGEMENT {

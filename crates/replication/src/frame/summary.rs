@@ -14,7 +14,7 @@ use weft_sm::drains::FlapDetector;
 use weft_sm::lids::LidCache;
 use weft_sm::replica::{MasterState, SweepMemory};
 use weft_subnet::excluded::ExcludedLinks;
-use weft_subnet::{FailedLink, FailureCause, Snapshot, TableFault};
+use weft_subnet::{FailedLink, FailureCause, Snapshot, TableFault, VPortFault};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Summary {
@@ -32,6 +32,7 @@ pub(super) struct Summary {
     flaps: FlapDetector,
     needs_enforcement: bool,
     table_faults: Vec<(PortKey, TableFault)>,
+    vport_faults: Vec<(PortKey, VPortFault)>,
 }
 
 /// The parts of a state that have entries of their own.
@@ -64,6 +65,7 @@ impl Summary {
             flaps: memory.flaps.clone(),
             needs_enforcement: snapshot.needs_enforcement,
             table_faults: snapshot.table_faults.iter().map(|&(port, fault)| (key(port), fault)).collect(),
+            vport_faults: snapshot.vport_faults.iter().map(|&(port, fault)| (key(port), fault)).collect(),
         }
     }
 
@@ -86,11 +88,7 @@ impl Summary {
         };
         let sm_info =
             |&(guid, state, priority)| *SmInfo::default().set_guid(guid).set_state(state).set_priority(priority);
-        let memory = SweepMemory {
-            lids,
-            flaps: self.flaps.clone(),
-            lost_hcas: self.lost_hcas.iter().map(|(key, hca)| Some((port(key)?, *hca))).collect::<Option<_>>()?,
-        };
+        let memory = SweepMemory { lids, flaps: self.flaps.clone(), lost_hcas: by_port(&topology, &self.lost_hcas)? };
         let snapshot = Snapshot {
             mfts: Mfts::default(),
             routes: Arc::new(Routes { tables: lfts.clone(), path_sls, engine: self.engine, ..Routes::default() }),
@@ -108,13 +106,15 @@ impl Summary {
             failed_links: self.failed_links.iter().map(failed_link).collect::<Option<_>>()?,
             excluded_links: self.excluded_links.clone(),
             needs_enforcement: self.needs_enforcement,
-            table_faults: self
-                .table_faults
-                .iter()
-                .map(|(key, fault)| Some((port(key)?, *fault)))
-                .collect::<Option<_>>()?,
+            table_faults: by_port(&topology, &self.table_faults)?,
+            vport_faults: by_port(&topology, &self.vport_faults)?,
             topology: topology.clone(),
         };
         Some(MasterState { snapshot: Arc::new(snapshot), configuration, memory })
     }
+}
+
+/// `None` if the topology lacks one of the ports.
+fn by_port<T: Copy, C: FromIterator<(PortRef, T)>>(topology: &Topology, values: &[(PortKey, T)]) -> Option<C> {
+    values.iter().map(|(key, value)| Some((key.find(topology)?, *value))).collect()
 }

@@ -11,6 +11,7 @@ mod ports;
 mod rates;
 mod registrations;
 mod tables;
+mod virtual_ports;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -66,6 +67,7 @@ pub fn of_subnet(subnet: &Snapshot, evidence: &Evidence) -> Vec<Finding> {
     findings.extend(ports::find(subnet, names, lost));
     findings.extend(partitions::find(subnet, names));
     findings.extend(tables::find(subnet, names));
+    findings.extend(virtual_ports::find(subnet, names));
     findings.extend(registrations::find(&evidence.refused_registrations, &evidence.groups_without_mlid, names));
     findings.extend(credit_loops::find(subnet, names));
     findings.extend(balance::find(subnet));

@@ -119,7 +119,7 @@ pub(super) fn find(
 /// Guesses the sibling port by its GUID. Newer HCAs show each port as a node, so one cannot be read through the other.
 fn sibling_port_of(subnet: &Snapshot, gid: Gid, read: &BTreeSet<PortRef>) -> Option<PortRef> {
     let topology = &subnet.topology;
-    let mut hosts = topology.endpoints().filter(|it| !topology.node(it.port.node).is_switch());
+    let mut hosts = topology.endpoints().filter(|it| it.vport.is_none() && !topology.node(it.port.node).is_switch());
     let sibling = hosts.find(|it| it.guid.0.abs_diff(gid.guid().0) == 1)?.port;
     topology.unlinked_sibling(sibling, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(sibling)
 }

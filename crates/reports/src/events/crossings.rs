@@ -17,7 +17,7 @@ pub(super) fn hosts_behind(
     if switches.is_empty() {
         return found;
     }
-    let hosts = topology.endpoints().filter(|it| !topology.node(it.port.node).is_switch());
+    let hosts = topology.endpoints().filter(|it| it.vport.is_none() && !topology.node(it.port.node).is_switch());
     let lids = |host: Endpoint| host.lids.into_iter().flat_map(|range| range.lids());
     let hosts = Vec::from_iter(hosts.flat_map(|host| lids(host).map(move |lid| (lid, host.port.node))));
     for switch in switches {

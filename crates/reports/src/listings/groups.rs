@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use weft_api::commands::groups::{GroupEntry, GroupList, GroupsRequest, Member};
 use weft_api::protocol::{Refusal, RefusalKind};
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{Endpoint, Topology};
 use weft_mad::{Gid, Guid, Lid};
 use weft_sa::GroupListing;
 use weft_text::natural_key;
@@ -13,17 +13,16 @@ use crate::naming::{Address, Names};
 
 pub fn list(topology: &Topology, mut groups: Vec<GroupListing>, request: &GroupsRequest) -> Result<GroupList, Refusal> {
     let names = Names::new(topology);
-    let ports: BTreeMap<Guid, PortRef> = topology.endpoints().map(|it| (it.guid, it.port)).collect();
+    let ports: BTreeMap<Guid, Endpoint<'_>> = topology.endpoints().map(|it| (it.guid, it)).collect();
     match request.name.as_deref().map(|text| (text, Address::parse(text))) {
         Some((_, Some(Address::Gid(mgid)))) if mgid.is_multicast() => groups = vec![find(groups, mgid)?],
         Some((_, Some(Address::Lid(mlid)))) if mlid >= Lid::MIN_MULTICAST => {
             groups.retain(|group| group.record.mlid() == mlid);
         }
         Some((text, _)) => {
-            let named = names.find(text)?;
-            let is_named = |guid| ports.get(guid).is_some_and(|&port| named.iter().any(|it| it.covers(port)));
-            let wanted: Vec<Guid> = ports.keys().filter(|&guid| is_named(guid)).copied().collect();
-            groups.retain(|group| group.members.iter().any(|(guid, _)| wanted.contains(guid)));
+            let is_named = names.find_endpoints(text)?;
+            groups
+                .retain(|group| group.members.iter().any(|(guid, _)| ports.get(guid).is_some_and(|&it| is_named(it))));
         }
         None => {}
     }
@@ -40,11 +39,10 @@ fn find(groups: Vec<GroupListing>, mgid: Gid) -> Result<GroupListing, Refusal> {
     }
 }
 
-fn describe(group: &GroupListing, names: &Names<'_>, ports: &BTreeMap<Guid, PortRef>) -> GroupEntry {
-    let members = group
-        .members
-        .iter()
-        .filter_map(|(guid, state)| Some(Member { port: names.port(*ports.get(guid)?), receives: state.receives() }));
+fn describe(group: &GroupListing, names: &Names<'_>, ports: &BTreeMap<Guid, Endpoint<'_>>) -> GroupEntry {
+    let members = group.members.iter().filter_map(|(guid, state)| {
+        Some(Member { port: names.endpoint(*ports.get(guid)?), receives: state.receives() })
+    });
     let record = &group.record;
     let mut members = Vec::from_iter(members);
     members.sort_by_cached_key(|member| natural_key(&member.port.to_string()));

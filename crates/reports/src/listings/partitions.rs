@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_api::commands::partitions::{PartitionEntry, PartitionList, PartitionsRequest};
 use weft_api::names::GuidText;
 use weft_api::protocol::Refusal;
-use weft_fabric::{Endpoint, NodeId, PortRef};
+use weft_fabric::{Endpoint, NodeId};
 use weft_mad::{Guid, PKey};
 use weft_subnet::Snapshot;
 use weft_text::listed;
@@ -28,7 +28,7 @@ pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionL
             partitions.retain(|&pkey, _| is_called(pkey, text));
         }
         Some(text) => {
-            let named = names.find(text).map_err(|cause| {
+            let is_named = names.find_endpoints(text).map_err(|cause| {
                 let known = Vec::from_iter(partitions.keys().map(|&pkey| label(subnet, pkey)));
                 let message = format!("{cause}. The partitions are {}", listed(&known, MOST_LISTED));
                 Refusal { message, ..cause.into() }
@@ -36,14 +36,14 @@ pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionL
             partitions.retain(|_, Members { full, limited, absent }| {
                 absent.clear();
                 for ports in [&mut *full, limited] {
-                    ports.retain(|&port| named.iter().any(|it| it.covers(port)));
+                    ports.retain(|&endpoint| is_named(endpoint));
                 }
                 full.len() + limited.len() > 0
             });
         }
         None => {}
     }
-    let list = |ports: Vec<PortRef>| ports.into_iter().map(|port| names.port(port)).collect();
+    let list = |members: Vec<Endpoint<'_>>| members.into_iter().map(|it| names.endpoint(it)).collect();
     let entries = partitions.into_iter().map(|(pkey, members)| PartitionEntry {
         pkey: pkey.to_string(),
         name: defined.name(pkey).map(Into::into),
@@ -56,24 +56,24 @@ pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionL
 }
 
 #[derive(Default)]
-pub struct Members {
-    pub full: Vec<PortRef>,
-    pub limited: Vec<PortRef>,
+pub struct Members<'t> {
+    pub full: Vec<Endpoint<'t>>,
+    pub limited: Vec<Endpoint<'t>>,
     pub absent: BTreeSet<Guid>,
 }
 
 /// The members among `nodes` according to the ports' P_Key tables, by limited P_Key. A port with both keys counts as a full member.
-pub fn members(subnet: &Snapshot, nodes: impl IntoIterator<Item = NodeId>) -> BTreeMap<PKey, Members> {
+pub fn members(subnet: &Snapshot, nodes: impl IntoIterator<Item = NodeId>) -> BTreeMap<PKey, Members<'_>> {
     let topology = &subnet.topology;
     let defined = subnet.partitions();
     let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
-    for Endpoint { port, pkeys: held, .. } in nodes.into_iter().flat_map(|id| topology.endpoints_of(id)) {
+    for endpoint @ Endpoint { pkeys: held, .. } in nodes.into_iter().flat_map(|id| topology.endpoints_of(id)) {
         for &key in held.iter().filter(|key| key.partition() != 0) {
             let members = partitions.entry(PKey(key.partition())).or_default();
             if key.is_full() {
-                members.full.push(port);
+                members.full.push(endpoint);
             } else if !held.contains(&key.as_full()) {
-                members.limited.push(port);
+                members.limited.push(endpoint);
             }
         }
     }

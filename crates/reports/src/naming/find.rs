@@ -6,6 +6,7 @@ use weft_api::names::parse_guid;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::lookup::{distance, nodes_called};
 use weft_fabric::{Endpoint, NodeId, PortRef};
+use weft_mad::VPortIndex;
 use weft_mad::{Gid, Guid, Lid, PortNum, SubnetPrefix};
 use weft_text::{listed, natural_key};
 
@@ -54,7 +55,7 @@ impl From<NameError> for Refusal {
     }
 }
 
-impl Names<'_> {
+impl<'a> Names<'a> {
     /// Returns at least one match. A host name matches each of that host's HCAs.
     pub fn find(&self, text: &str) -> Result<Vec<Named>, NameError> {
         let text = text.trim();
@@ -63,6 +64,9 @@ impl Names<'_> {
         }
         if let Some(found) = self.find_address(text) {
             return Ok(vec![found]);
+        }
+        if let Some(vport) = self.find_vport(text) {
+            return Ok(vec![Named::Port(vport.port)]);
         }
         let (name, port) = split_port(text).unzip();
         let nodes = Vec::from_iter(name.into_iter().flat_map(|name| self.find_whole(name)).map(Named::node));
@@ -82,6 +86,30 @@ impl Names<'_> {
             }),
             None => Err(self.unknown(text, name.unwrap_or(text))),
         }
+    }
+
+    /// Finds a virtual port by its address, or as `NAME:PORT/INDEX`. [`Self::find`] gives its physical port.
+    pub fn find_vport(&self, text: &str) -> Option<Endpoint<'a>> {
+        let mut vports = self.topology.endpoints().filter(|it| it.vport.is_some());
+        match Address::parse(text.trim()) {
+            Some(Address::Guid(guid)) => vports.find(|it| it.guid == guid),
+            Some(Address::Gid(gid)) => vports.find(|it| it.guid == gid.guid()),
+            Some(Address::Lid(lid)) => vports.find(|it| it.owns_lids() && it.lids.is_some_and(|it| it.contains(lid))),
+            Some(Address::Node(_)) | None => {
+                let (physical, index) = split_index(text.trim())?;
+                let Ok(Named::Port(port)) = self.find_one(physical) else { return None };
+                self.topology.endpoints_at(port).skip(1).find(|it| it.at().index == index)
+            }
+        }
+    }
+
+    /// Which endpoints a name stands for: a virtual port alone, or all that some nodes or ports carry.
+    pub fn find_endpoints(&self, text: &str) -> Result<impl Fn(Endpoint<'_>) -> bool + use<>, NameError> {
+        let named = self.find(text)?;
+        let vport = self.find_vport(text).map(|vport| vport.guid);
+        Ok(move |endpoint: Endpoint<'_>| {
+            vport.map_or_else(|| named.iter().any(|it| it.covers(endpoint.port)), |guid| guid == endpoint.guid)
+        })
     }
 
     pub fn find_one(&self, text: &str) -> Result<Named, NameError> {
@@ -169,7 +197,12 @@ impl Names<'_> {
 
 /// Whether a node's name could be read as an address, or as a port of another node.
 pub(super) fn is_misleading(name: &str) -> bool {
-    Address::parse(name).is_some() || split_port(name).is_some()
+    Address::parse(name).is_some() || split_port(name).is_some() || split_index(name).is_some()
+}
+
+fn split_index(text: &str) -> Option<(&str, VPortIndex)> {
+    let (port, index) = text.rsplit_once('/').filter(|(port, _)| split_port(port).is_some())?;
+    Some((port, VPortIndex(index.parse().ok()?)))
 }
 
 fn split_port(text: &str) -> Option<(&str, PortNum)> {

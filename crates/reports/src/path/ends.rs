@@ -2,6 +2,7 @@
 
 use weft_api::commands::path::{Obstacle, ObstacleKind};
 use weft_api::protocol::Refusal;
+use weft_fabric::VirtualPort;
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Gid, Guid, PortState};
 use weft_sa::{DepartedPort, SubnetAdmin};
@@ -30,6 +31,11 @@ pub(super) struct Locator<'a> {
 
 impl Locator<'_> {
     pub(super) fn find(&self, text: &str) -> Result<PathEnd, Refusal> {
+        if let Some(vport) = self.names.find_vport(text) {
+            let is_up = vport.lids.is_some() && vport.vport.is_some_and(VirtualPort::is_active);
+            let down = ObstacleKind::PortDown.because(format!("{} is not Active", self.names.endpoint(vport)));
+            return Ok(if is_up { PathEnd::Here(self.gid(vport.guid)) } else { PathEnd::Unusable(down) });
+        }
         if let Ok(Named::Port(port)) = self.names.find_one(text)
             && self.subnet.topology.end_port_of(port) != port
             && !self.subnet.topology.port(port).info.state().is_up()

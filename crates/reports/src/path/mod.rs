@@ -11,7 +11,9 @@ use rails::rail_pairs;
 use weft_api::commands::counters::counter_name;
 use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, PathAnswer, PathRequest, PathResult, RailPath, Record};
 use weft_api::protocol::{Refusal, RefusalKind};
+use weft_fabric::Endpoint;
 use weft_fabric::{PortKey, PortRef};
+use weft_mad::Gid;
 use weft_mad::sa::PathRecord;
 use weft_mad::{PKey, PortState};
 use weft_perfmgr::CounterReport;
@@ -87,8 +89,8 @@ fn trace(
     };
     let traced = locator.subnet_admin.trace(source.guid(), destination, pkey);
     let (subnet, trace) = traced.ok_or_else(|| RefusalKind::Unavailable.because("the subnet has just changed"))?;
-    let ends: Vec<PortRef> =
-        [source, destination].into_iter().filter_map(|gid| subnet.topology.end_port_with(gid.guid())).collect();
+    let endpoint = |gid: Gid| subnet.topology.endpoints().find(|it| it.guid == gid.guid());
+    let ends = Vec::from_iter([source, destination].into_iter().filter_map(endpoint));
     Ok(describe(&subnet, &ends, pkey, counters, trace))
 }
 
@@ -110,7 +112,7 @@ fn hop(names: &Names<'_>, (from, to): (PortRef, PortRef), counters: Option<&Coun
 
 fn describe(
     subnet: &Snapshot,
-    ends: &[PortRef],
+    ends: &[Endpoint<'_>],
     asked: Option<PKey>,
     counters: Option<&CounterReport>,
     PathTrace { egress_ports, outcome }: PathTrace,
@@ -151,13 +153,13 @@ fn record(subnet: &Snapshot, path: &PathRecord) -> Record {
 fn explain(
     subnet: &Snapshot,
     names: &Names<'_>,
-    ends: &[PortRef],
+    ends: &[Endpoint<'_>],
     asked: Option<PKey>,
     last_reached: Option<PortRef>,
     cause: NoPath,
 ) -> Obstacle {
     let memberships = || {
-        let of_port = |&port: &PortRef| format!("{} is in {}", names.port(port), partitions_of(subnet, port));
+        let of_port = |&end: &Endpoint<'_>| format!("{} is in {}", names.endpoint(end), partitions_of(subnet, end));
         Vec::from_iter(ends.iter().map(of_port)).join("; ")
     };
     match cause {
@@ -178,7 +180,7 @@ fn explain(
         }
         NoPath::NoRoute => {
             let place = last_reached
-                .or(ends.first().copied())
+                .or(ends.first().map(|end| end.port))
                 .map(|port| names.node(port.node).to_string())
                 .unwrap_or_default();
             ObstacleKind::NoRoute.because(format!("the forwarding tables lead no further than {place}"))
@@ -186,8 +188,8 @@ fn explain(
     }
 }
 
-fn partitions_of(subnet: &Snapshot, port: PortRef) -> String {
-    let held = subnet.topology.endpoint(port).pkeys.iter().filter(|key| key.partition() != 0);
+fn partitions_of(subnet: &Snapshot, endpoint: Endpoint<'_>) -> String {
+    let held = endpoint.pkeys.iter().filter(|key| key.partition() != 0);
     let describe =
         |&key: &PKey| format!("{} as {}", label(subnet, key), if key.is_full() { "full" } else { "limited" });
     match listed(&Vec::from_iter(held.map(describe)), PARTITIONS_LISTED) {

@@ -36,6 +36,9 @@ pub(super) fn rail_pairs(names: &Names<'_>, present: &Topology, texts: [&str; 2]
 
 /// The cabled end ports that the text names, sorted by rail. `None` unless they can be those of one host.
 fn ports_of(names: &Names<'_>, present: &Topology, text: &str) -> Option<Vec<PortRef>> {
+    if names.find_vport(text).is_some() {
+        return None;
+    }
     let topology = names.topology;
     let mut ports = Vec::new();
     for named in names.find(text).ok()? {

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::tenants::Tenant;
 use weft_fabric::lookup::without_domain;
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::Guid;
+use weft_sa::{DepartedPort, SubnetAdmin};
 use weft_text::hostlist;
 
 use crate::cabling::Cabling;
@@ -16,6 +17,7 @@ use crate::naming::{Address, Named, Names};
 
 pub(super) struct Resolver<'a> {
     cabling: &'a Cabling,
+    subnet_admin: &'a SubnetAdmin,
     /// The topology with what is missing, and its hosts. A request that has only GUIDs never needs them.
     known: OnceCell<(Topology, Hosts)>,
 }
@@ -26,8 +28,8 @@ enum Word {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn new(cabling: &'a Cabling) -> Self {
-        Self { cabling, known: OnceCell::new() }
+    pub(super) fn new(cabling: &'a Cabling, subnet_admin: &'a SubnetAdmin) -> Self {
+        Self { cabling, subnet_admin, known: OnceCell::new() }
     }
 
     /// Each port, with the host name by which it was found.
@@ -66,7 +68,14 @@ impl<'a> Resolver<'a> {
 
     fn known(&self) -> &(Topology, Hosts) {
         self.known.get_or_init(|| {
-            let whole = self.cabling.whole();
+            let mut whole = self.cabling.whole();
+            // The cabling has only the node GUIDs of what is missing.
+            for DepartedPort { node, .. } in self.subnet_admin.departed_ports() {
+                let port = PortKey { guid: node.node_guid(), number: node.local_port() }.find(&whole);
+                if let Some(port) = port.filter(|&port| whole.port(port).guid == Guid(0)) {
+                    whole.port_mut(port).guid = node.port_guid();
+                }
+            }
             let hosts = Hosts::new(&whole);
             (whole, hosts)
         })
@@ -89,6 +98,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn find(&self, name: &str) -> Result<Vec<Guid>, Refusal> {
+        if let Some(vport) = self.cabling.names().find_vport(name) {
+            return Ok(vec![vport.guid]);
+        }
         let (whole, hosts) = self.known();
         let ports = match hosts.ports_of(name) {
             Some(ports) => Vec::from_iter(ports.iter().copied()),
@@ -109,9 +121,11 @@ impl<'a> Resolver<'a> {
                 return Err(bad(format_args!("{name:?} may be {one} or {other}; name the port by its GUID")));
             }
         }
-        let guids = Vec::from_iter(ports.iter().map(|&port| whole.port(port).guid).filter(|&guid| guid != Guid(0)));
-        if guids.is_empty() {
-            return Err(bad(format_args!("the GUID of {name:?} is not known, since that port has never had a link")));
+        let guids = Vec::from_iter(ports.iter().map(|&port| whole.port(port).guid));
+        if guids.is_empty() || guids.contains(&Guid(0)) {
+            return Err(bad(format_args!(
+                "{name:?} has a port whose GUID this SM has not seen; name its ports by GUID"
+            )));
         }
         Ok(guids)
     }

@@ -18,6 +18,7 @@ use weft_config::tenants::{
 use weft_config::{Settings, units};
 use weft_fabric::Endpoint;
 use weft_mad::{Guid, PKey, Sl};
+use weft_sa::SubnetAdmin;
 use weft_sm::tenants::{FullTable, find_full_table};
 use weft_subnet::Snapshot;
 use weft_text::{counted, listed};
@@ -32,6 +33,7 @@ pub struct TenantContext<'a> {
     pub subnet: &'a Snapshot,
     pub cabling: &'a Cabling,
     pub settings: &'a Settings,
+    pub subnet_admin: &'a SubnetAdmin,
 }
 
 /// A change that has passed every check.
@@ -56,7 +58,7 @@ impl TenantContext<'_> {
             TenantAction::Create { pkey, .. } | TenantAction::CreateOrChange { pkey, .. } => Selector::PKey(*pkey),
         };
         let former = partitions.find_tenant(&selector).ok().map(|(_, tenant)| tenant);
-        let resolver = Resolver::new(self.cabling);
+        let resolver = Resolver::new(self.cabling, self.subnet_admin);
         let mut order = TenantOrder {
             settings: settings(&request.settings)?,
             replaces_members: request.replaces_members,

@@ -19,7 +19,7 @@ use weft_mad::Lid;
 /// The endpoint that has each LID up to `top`.
 fn endpoints_by_lid(topology: &Topology, top: Lid) -> Vec<Option<Endpoint<'_>>> {
     let mut endpoints = vec![None; top.index() + 1];
-    for endpoint in topology.endpoints() {
+    for endpoint in topology.endpoints().filter(Endpoint::owns_lids) {
         let lids = endpoint.lids.into_iter().flat_map(|range| range.lids());
         for lid in lids.filter(|&lid| lid <= top) {
             endpoints[lid.index()] = Some(endpoint);

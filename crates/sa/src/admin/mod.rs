@@ -14,7 +14,9 @@ mod queue;
 mod refusal_log;
 mod succession;
 mod table_rate_limit;
+mod trust;
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +26,7 @@ use parking_lot::{Mutex, RwLock};
 pub use succession::RegistryUpdate;
 use tracing::{debug, trace};
 use weft_config::{LogMask, Settings};
+use weft_mad::Gid;
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
@@ -38,6 +41,7 @@ use self::refusal_log::RefusalLog;
 pub use self::refusal_log::RefusedRegistration;
 use self::succession::Succession;
 use self::table_rate_limit::TableRateLimit;
+use self::trust::{RequestRates, SourceGid};
 use crate::dump::{Dump, LoadedDump};
 use crate::limits::{INLINE_QUEUE_PORTS, REQUEST_BYTES};
 use crate::paths;
@@ -64,7 +68,8 @@ pub struct Statistics {
     pub overflowed: u64,
     /// When a request was last dropped as stale or in an overflow.
     pub last_drop: Option<Moment>,
-    /// Requests dropped for being malformed, having a wrong SA_Key, or coming from an unknown LID.
+    /// Requests dropped for being malformed, having a wrong SA_Key or source GID, coming from an unknown LID, or
+    /// exceeding `sa_rate_threshold`.
     pub ignored: u64,
     /// The largest number of MADs that were queued at once.
     pub longest_queue: usize,
@@ -118,6 +123,7 @@ pub struct SubnetAdmin {
     /// How far the dumps have followed the registry.
     dumped: Mutex<Option<RegistryCursor>>,
     table_rate_limit: Mutex<TableRateLimit>,
+    request_rates: Mutex<RequestRates>,
     refusal_log: Mutex<RefusalLog>,
     statistics: Mutex<Statistics>,
 }
@@ -135,6 +141,7 @@ impl SubnetAdmin {
             succession: Mutex::default(),
             dumped: Mutex::default(),
             table_rate_limit: Mutex::default(),
+            request_rates: Mutex::default(),
             refusal_log: Mutex::default(),
             statistics: Mutex::default(),
         }
@@ -184,9 +191,14 @@ impl SubnetAdmin {
         let (answer, has_changes) = if matches!(job.request.header.common().method(), Method::Set | Method::Delete) {
             let mut registry = self.registry.write();
             let view = self.view.read().clone();
-            (self.answer(&job, &view, now, |context| dispatch::change(context, &mut registry)), registry.has_changes())
+            let source = source_gid(&job, || &*registry);
+            (
+                self.answer(&job, source, &view, now, |context| dispatch::change(context, &mut registry)),
+                registry.has_changes(),
+            )
         } else {
-            (self.answer(&job, &view, now, |context| dispatch::query(context, &self.registry)), false)
+            let source = source_gid(&job, || self.registry.read());
+            (self.answer(&job, source, &view, now, |context| dispatch::query(context, &self.registry)), false)
         };
         let lane = job.lane;
         let reply = self.finish_job(job, answer, now);
@@ -212,7 +224,8 @@ impl SubnetAdmin {
         }
         let job = queue.pop_from(Lane::Small, now, None)?;
         drop(queue);
-        let answer = self.answer(&job, &view, now, |context| paths::query::query(context, registry));
+        let source = source_gid(&job, || &*registry);
+        let answer = self.answer(&job, source, &view, now, |context| paths::query::query(context, registry));
         drop(view);
         Some(Served { reply: self.finish_job(job, answer, now), has_sweep_work: false, lane: Lane::Small })
     }
@@ -396,10 +409,12 @@ impl SubnetAdmin {
         self.statistics.lock().ignored += 1;
     }
 
-    /// Returns `None` if the sweep has not found the requester yet. The requester will resend.
+    /// Returns `None` if the sweep has not found the requester yet, or the request is dropped. The requester will
+    /// resend.
     fn answer(
         &self,
         job: &Job,
+        source: Option<SourceGid>,
         view: &View,
         now: Moment,
         handle: impl FnOnce(&Context<'_>) -> HandlerResult,
@@ -407,15 +422,42 @@ impl SubnetAdmin {
         let Request { header, from, data } = &*job.request;
         let settings = &*view.settings;
         let subnet = view.subnet.as_deref()?;
-        let Some(requester) = subnet.by_lid(from.lid) else {
+        let Some(owner) = subnet.by_lid(from.lid) else {
             self.ignore(format_args!("from LID {}: no port has that LID", from.lid));
             return None;
         };
         let is_trusted = header.sa_key() != Key::NONE && header.sa_key() == settings.sa_key;
         let readings = job.readings.as_ref();
-        let context =
-            Context { subnet, settings, now, from: *from, requester, is_trusted, header: *header, data, readings };
-        Some(check_framing(&context).and_then(|()| handle(&context)).unwrap_or_else(|refusal| {
+        let sender = trust::sender(subnet, owner, source);
+        let requester = sender.unwrap_or(owner);
+        let is_from_alias = source.is_some_and(|source| source.alias_owner.is_some());
+        let context = Context {
+            subnet,
+            settings,
+            now,
+            from: *from,
+            requester,
+            is_trusted,
+            is_from_alias,
+            header: *header,
+            data,
+            readings,
+        };
+        let admission = match (source, settings.sa_rate_threshold) {
+            (Some(SourceGid { gid, .. }), _) if sender.is_none() && settings.sa_check_sgid_spoofing => {
+                Err(Refusal::denied(format!("its source GID {gid} is not its own, so it gets no answer")))
+            }
+            (_, Some(threshold)) if !is_trusted => self.request_rates.lock().charge(&context, threshold),
+            _ => Ok(()),
+        };
+        // The kernel takes any error as final, and asks again after silence.
+        if let Err(refusal) = admission {
+            self.refusal_log.lock().record(&context, &refusal);
+            self.statistics.lock().ignored += 1;
+            return None;
+        }
+        let checked = check_framing(&context).and_then(|()| trust::check_trust_model(&context));
+        Some(checked.and_then(|()| handle(&context)).unwrap_or_else(|refusal| {
             self.refusal_log.lock().record(&context, &refusal);
             Answer::Reply(match (refusal.status, context.method()) {
                 (Status::NO_RECORDS, Method::GetTable | Method::GetMulti) => reply::empty(header),
@@ -423,6 +465,12 @@ impl SubnetAdmin {
             })
         }))
     }
+}
+
+/// The registry is asked for only if the request has a GRH.
+fn source_gid<R: Deref<Target = Registry>>(job: &Job, registry: impl FnOnce() -> R) -> Option<SourceGid> {
+    let gid = Gid(job.request.from.global_route?.remote_gid);
+    Some(SourceGid { gid, alias_owner: registry().aliases.owner(gid.guid()) })
 }
 
 fn check_framing(Context { header, data, .. }: &Context<'_>) -> Result<(), Refusal> {

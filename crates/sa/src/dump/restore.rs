@@ -10,6 +10,7 @@ use weft_mad::{Gid, Guid, GuidBlock, Lid, Moment};
 
 use super::{Dump, GroupEntry, MemberEntry, ServiceEntry, SubscriptionEntry};
 use crate::limits::{ALIASES, GROUPS};
+use crate::limits::{MEMBERSHIPS_PER_PORT, SUBSCRIPTIONS_PER_PORT};
 use crate::registry::{self, Membership, Registry, Services, broadcast_of, has_same_values};
 use crate::subnet::{EndPort, Subnet};
 
@@ -146,7 +147,7 @@ impl Restorer<'_> {
         let membership =
             Membership { port: port.guid, state: member.state, proxy: member.is_by_proxy.then_some(port.guid) };
         if !group.is_always_open() {
-            groups.check_room_for(&membership).ok()?;
+            groups.check_room_for(&membership, MEMBERSHIPS_PER_PORT).ok()?;
         }
         groups.set_membership(mgid, member.gid.guid(), membership);
         Some(())
@@ -156,7 +157,7 @@ impl Restorer<'_> {
         let port = self.registry.find_port(self.subnet, record.subscriber_gid().guid());
         let port = if self.settings.drop_event_subscriptions { self.running(port) } else { port }?;
         let subscription = registry::Subscription { inform_info: record.inform_info(), address, is_trusted };
-        self.registry.subscriptions.add(port.guid, subscription).ok()
+        self.registry.subscriptions.add(port.guid, subscription, SUBSCRIPTIONS_PER_PORT).ok()
     }
 
     fn service(

@@ -1,9 +1,11 @@
 //! Handles a multicast join: Set(MCMemberRecord). The first join creates the group.
 
+use weft_config::Settings;
 use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord};
 use weft_mad::{Gid, Guid, Status};
 
 use super::{ADDRESSING, SELECTED, create_group, member_port, member_record, refuse_other_port};
+use crate::limits::MEMBERSHIPS_PER_PORT;
 use crate::refusal::{LogTopic, Refusal};
 use crate::registry::{Creator, Group, Membership, Registry};
 use crate::request::context::{Answer, Context};
@@ -25,7 +27,9 @@ fn try_join(context: &Context<'_>, registry: &mut Registry, query: &Query<McMemb
     let request = &query.template;
     // An untrusted port may create a new group for another port, as osmtest does: nobody else knows that group, so it
     // disturbs no one. That is refused for an alias, because an alias cannot be deleted while it is a member.
-    if !context.may_act_for(port) && (request.mgid() != Gid::ZERO || member != port.guid) {
+    let Settings { sa_enhanced_trust_model, sa_etm_allow_untrusted_proxy_requests, .. } = *context.settings;
+    let may_be_proxy = !sa_enhanced_trust_model || sa_etm_allow_untrusted_proxy_requests;
+    if !(context.may_act_for(port) || may_be_proxy && request.mgid() == Gid::ZERO && member == port.guid) {
         return Err(refuse_other_port(context, port));
     }
     query.check_codes()?;
@@ -47,7 +51,8 @@ fn try_join(context: &Context<'_>, registry: &mut Registry, query: &Query<McMemb
     // Once the port has joined by itself, the membership no longer belongs to a proxy.
     membership.proxy = proxy.and(membership.proxy);
     if before.is_none_or(|before| before.proxy != membership.proxy) && !existing.is_some_and(Group::is_always_open) {
-        registry.groups.check_room_for(&membership)?;
+        let limit = context.limit(context.settings.sa_etm_max_num_mcgs, MEMBERSHIPS_PER_PORT);
+        registry.groups.check_room_for(&membership, limit)?;
     }
     if existing.is_none() {
         registry.groups.create(group, Some(creator));

@@ -54,7 +54,7 @@ pub(crate) fn ends(
             let guids = [port.guid].into_iter().chain(registry.aliases.of_port(port.guid));
             guids.map(move |guid| PathEnd { port, gid: subnet.gid(guid), lid })
         };
-        return Ok(context.visible_ports(lid).into_iter().flat_map(with_aliases).collect());
+        return Ok(context.visible_endpoints(lid).into_iter().flat_map(with_aliases).collect());
     };
     let end = match side {
         Side::Destination if !subnet.is_local(gid) => PathEnd { port: router_to(context, gid)?, gid, lid: None },
@@ -108,7 +108,7 @@ fn explain_unknown_guid(subnet: &Subnet, guid: Guid) -> String {
         "Unless it is down, it is in another subnet that uses the same prefix, and no path can join the two";
     let neighbours = [guid.0.checked_sub(1), guid.0.checked_add(1)].into_iter().flatten();
     let sibling = neighbours
-        .filter_map(|it| subnet.by_guid(Guid(it)))
+        .filter_map(|it| subnet.by_guid(Guid(it)).filter(|port| !port.is_virtual()))
         .find_map(|port| subnet.topology().unlinked_sibling(port.at, guid));
     match sibling.map(|port| subnet.topology().name(port)) {
         Some(name) => format!("that looks like {name}, which is not cabled to this subnet. {conclusion}"),

@@ -82,7 +82,8 @@ impl<'a> PathFinder<'a> {
         let subnet = self.context.subnet;
         let ports = [source.port, destination.port];
         let forward = walk(subnet, &self.dropped_sls, source.port, destination.port, dlid)?;
-        let sl = match self.service_level((slid, dlid), qos, forward) {
+        let routed = (subnet.routed_lid(source.port, slid), subnet.routed_lid(destination.port, dlid));
+        let sl = match self.service_level(routed, qos, forward) {
             Ok(sl) => sl,
             Err(denial) => {
                 self.denial.set(denial);
@@ -97,7 +98,7 @@ impl<'a> PathFinder<'a> {
 
         // The policy may give the return path another QoS level, which must meet the request too.
         let is_reversible = back.zip(return_qos).is_some_and(|(back, other)| {
-            self.service_level((dlid, slid), other, back).is_ok()
+            self.service_level((routed.1, routed.0), other, back).is_ok()
                 && (other.qos_level == qos.qos_level || self.limits(ports, capacity, other.qos_level).is_some())
         });
         if !is_reversible && self.query.given(Component::Reversible, PathRecord::reversible) == Some(true) {
@@ -106,7 +107,10 @@ impl<'a> PathFinder<'a> {
         let mut path = PathRecord::default();
         path.set_sgid(source.gid).set_dgid(destination.gid).set_slid(slid).set_dlid(dlid);
         path.set_reversible(is_reversible).set_pkey(qos.pkey).set_service_level(sl);
-        path.set_hop_limit(if subnet.is_local(destination.gid) { 0 } else { u8::MAX });
+        // Linux adds a GRH, which a virtual port needs, only if the HopLimit is above 0.
+        let local_limit =
+            if ports.iter().any(|port| port.is_virtual()) { self.context.settings.virt_default_hop_limit } else { 0 };
+        path.set_hop_limit(if subnet.is_local(destination.gid) { local_limit } else { u8::MAX });
         Some(*set_limits(&mut path, mtu, rate, lifetime))
     }
 

@@ -49,7 +49,7 @@ pub(crate) fn follow(
     let lfts = &subnet.snapshot.lfts;
     let mut route =
         Route { capacity: subnet.capacity(source.at), dropped: dropped_sls.at(subnet, source.at.number, source.at) };
-    if source == destination {
+    if source.at == destination.at {
         return Some(route);
     }
     let mut ingress = source.at;

@@ -51,6 +51,7 @@ pub(crate) fn trace(
         from: Address::directed(),
         requester: source,
         is_trusted: false,
+        is_from_alias: false,
         header: SaHeader::request::<PathRecord>(Method::Get, TransactionId(0), mask),
         data: template.set_pkey(pkey.unwrap_or_default()).bytes(),
         readings: None,

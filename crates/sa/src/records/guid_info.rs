@@ -83,7 +83,7 @@ impl Change {
         query.require([Component::Lid, Component::Block])?;
         let lid = query.template.lid();
         let block = query.template.block();
-        let port = context.subnet.by_lid(lid).filter(|&port| context.can_see(port));
+        let port = context.subnet.by_lid(lid).filter(|&port| !port.is_virtual() && context.can_see(port));
         let port = port.ok_or_else(|| Refusal::no_records(format!("no port in its partitions has LID {lid}")))?;
         if !context.may_act_for(port) {
             return Err(Refusal::denied(format!("it acts for {} without the SA_Key", context.subnet.name(port))));

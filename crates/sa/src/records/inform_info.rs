@@ -3,6 +3,7 @@
 use weft_mad::Gid;
 use weft_mad::sa::{InformInfo, InformInfoRecord, InformInfoRecordComponent};
 
+use crate::limits::SUBSCRIPTIONS_PER_PORT;
 use crate::refusal::{LogTopic, Refusal};
 use crate::registry::{Registry, Subscription};
 use crate::request::context::Context;
@@ -44,7 +45,8 @@ pub(crate) fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResu
             check_subscription(context, registry, &request)?;
             let subscription =
                 Subscription { inform_info: from_sender, address: context.from, is_trusted: context.is_trusted };
-            registry.subscriptions.add(port, subscription)?;
+            let limit = context.limit(context.settings.sa_etm_max_num_event_subs, SUBSCRIPTIONS_PER_PORT);
+            registry.subscriptions.add(port, subscription, limit)?;
         }
         other => return Err(Refusal::invalid(format!("Subscribe is {other}"))),
     }

@@ -3,6 +3,7 @@
 use weft_mad::sa::{ServiceComponent as Component, ServiceRecord};
 use weft_mad::{Guid, Method, PKey, Status};
 
+use crate::limits::SERVICES_PER_PORT;
 use crate::refusal::Refusal;
 use crate::registry::{Registry, ServiceIdentity, Services};
 use crate::request::context::Context;
@@ -27,6 +28,8 @@ pub(crate) fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResu
     if !context.subnet.is_member(port, record.pkey()) {
         return Err(Refusal::invalid(format!("the service's port is not in partition {}", record.pkey())));
     }
+    let limit = context.limit(context.settings.sa_etm_max_num_srvcs, SERVICES_PER_PORT);
+    registry.services.check_room(ServiceIdentity::of(&record), port.guid, limit)?;
     registry.services.set(record, port.guid, context.now)?;
     Ok(context.reply(&shown(context, record)))
 }

@@ -10,7 +10,7 @@ use weft_mad::{Gid, Guid, Lid, PKey, TransactionId, TrapNumber};
 use super::journal::{Journal, RecordKey};
 use super::mlids::Mlids;
 use super::quota::PortQuota;
-use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS, MEMBERSHIPS_PER_PORT};
+use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS};
 use crate::refusal::Refusal;
 
 /// The request that created a group. A resend of that request must find the group, even if the SA chose the MGID.
@@ -111,8 +111,8 @@ impl Groups {
         self.created.check_room(creator, "groups that it created", GROUPS_PER_PORT.min(half_of_mlids), GROUPS)
     }
 
-    pub(crate) fn check_room_for(&self, membership: &Membership) -> Result<(), Refusal> {
-        self.memberships.check_room(membership.charged_port(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
+    pub(crate) fn check_room_for(&self, membership: &Membership, port_limit: usize) -> Result<(), Refusal> {
+        self.memberships.check_room(membership.charged_port(), "memberships", port_limit, MEMBERSHIPS)
     }
 
     /// The group keeps its MLID. Its MTU and rate may change only while it has no members, and shares with no group.

@@ -13,6 +13,7 @@ mod services;
 mod subscriptions;
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 pub(crate) use aliases::Aliases;
 pub use departed_port::DepartedPort;
@@ -228,25 +229,31 @@ impl Registry {
     }
 
     fn note_departures(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
+        let mut stopped_vports = BTreeSet::new();
         for port in previous.changed_ports(subnet) {
             let present = subnet.by_guid(port.guid);
             if previous.is_in_service(port) && !present.is_some_and(|port| subnet.is_in_service(port)) {
                 self.subscriptions.post(Event::port(previous, TrapNumber::GidOutOfService, port));
             }
-            // Services stay, since their owners may never register them again.
+            // A physical port's services stay, since their owners may never register them again. A virtual port that
+            // has stopped belongs to a guest or a container that has ended.
             if present.is_none_or(|port| subnet.has_link_restarted(port)) {
                 self.groups.remove_port(port.guid);
                 self.aliases.remove_port(port.guid);
-                if settings.drop_event_subscriptions {
+                if settings.drop_event_subscriptions || port.is_virtual() {
                     self.subscriptions.remove_port(port.guid);
                 }
+                stopped_vports.extend(port.is_virtual().then_some(port.guid));
             }
-            if present.is_none() {
+            if present.is_none() && !port.is_virtual() {
                 self.set_departed(port.guid, Some(DepartedPort::new(previous.topology(), port.at)));
             }
             if let Some(&first) = self.departed.keys().next().filter(|_| self.departed.len() > DEPARTED_PORTS) {
                 self.set_departed(first, None);
             }
+        }
+        if !stopped_vports.is_empty() {
+            self.services.remove_from_partitions(|owner, _| stopped_vports.contains(&owner));
         }
     }
 

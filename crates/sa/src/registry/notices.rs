@@ -73,7 +73,7 @@ impl Event {
     pub(crate) fn is_visible_to(&self, subnet: &Subnet, subscriber: EndPort, is_trusted: bool) -> bool {
         let notice = self.report.notice();
         let is_own = self.subject.0 == subnet.gid(subscriber.guid);
-        (is_trusted || !(notice.is_generic() && notice.trap_number().is_key_violation()))
+        (is_trusted || !notice.is_key_violation())
             && (is_own || subnet.usable_pkeys(subscriber, &self.pkeys).next().is_some())
     }
 }

@@ -71,12 +71,19 @@ impl Services {
         self.by_key.get(&key).map(|service| service.owner)
     }
 
+    /// Whether the port may have this service, if it may have `port_limit` in all.
+    pub(crate) fn check_room(&self, key: ServiceIdentity, owner: Guid, port_limit: usize) -> Result<(), Refusal> {
+        if self.owner(key) == Some(owner) {
+            Ok(())
+        } else {
+            self.quota.check_room(owner, "services", port_limit, SERVICES)
+        }
+    }
+
     /// Adds the service or replaces its record, and restarts its lease.
     pub(crate) fn set(&mut self, record: ServiceRecord, owner: Guid, now: Moment) -> Result<(), Refusal> {
         let key = ServiceIdentity::of(&record);
-        if self.owner(key) != Some(owner) {
-            self.quota.check_room(owner, "services", SERVICES_PER_PORT, SERVICES)?;
-        }
+        self.check_room(key, owner, SERVICES_PER_PORT)?;
         self.remove(key);
         let lease = Some(record.lease()).filter(|&lease| lease != ServiceRecord::ENDLESS_LEASE);
         let lease_end = lease.map(|seconds| now + Duration::from_secs(seconds.into()));

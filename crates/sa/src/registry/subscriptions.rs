@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tracing::{debug, warn};
 use weft_config::Settings;
 use weft_mad::sa::{ComponentMask, InformInfo, Record, ReportedNotice, SaHeader};
-use weft_mad::transport::{Address, Outgoing};
+use weft_mad::transport::{Address, GlobalRoute, Outgoing};
 use weft_mad::{Guid, Method, Moment, TransactionId, TrapNumber};
 use weft_text::counted;
 
@@ -23,7 +23,7 @@ use super::notices::Event;
 use super::quota::PortQuota;
 use crate::limits::{
     FULL_REPORTS, FULL_REPORTS_PER_PORT, NOTICES_KEPT, QUICK_REPORT_TIMEOUT, QUICK_REPORTS, QUICK_REPORTS_PER_PORT,
-    SUBSCRIPTIONS, SUBSCRIPTIONS_PER_PORT,
+    SUBSCRIPTIONS,
 };
 use crate::refusal::Refusal;
 use crate::subnet::Subnet;
@@ -141,7 +141,7 @@ impl Subscriptions {
     }
 
     /// Subscribing again changes nothing but the address.
-    pub(crate) fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
+    pub(crate) fn add(&mut self, port: Guid, subscription: Subscription, port_limit: usize) -> Result<(), Refusal> {
         if let Some(key) = self.find(port, &subscription.inform_info)
             && let Some(entry) = self.entries.get_mut(&key)
         {
@@ -154,10 +154,10 @@ impl Subscriptions {
             }
             return Ok(());
         }
-        if let Err(refusal) = self.quota.check_room(port, "subscriptions", SUBSCRIPTIONS_PER_PORT, SUBSCRIPTIONS) {
+        if let Err(refusal) = self.quota.check_room(port, "subscriptions", port_limit, SUBSCRIPTIONS) {
             let own = self.of_port(port).find(|(_, entry)| entry.is_not_responding());
             let any = || self.entries.iter().find(|(_, entry)| entry.is_not_responding());
-            let has_own_room = self.quota.of(port) < SUBSCRIPTIONS_PER_PORT;
+            let has_own_room = self.quota.of(port) < port_limit;
             let (&not_responding, _) = own.or_else(|| has_own_room.then(any)?).ok_or(refusal)?;
             self.remove(not_responding);
         }
@@ -359,7 +359,10 @@ impl Subscriptions {
         self.deadlines.insert((deadline, transaction));
         let header =
             SaHeader::request::<ReportedNotice>(Method::Report, TransactionId(transaction.into()), ComponentMask(0));
-        let to = Address { lid: port.lid(), ..address };
+        // A virtual port takes no packet without a GRH, and a dump does not have the subscriber's.
+        let to_gid = || GlobalRoute { remote_gid: subnet.gid(port.guid).0, ..GlobalRoute::default() };
+        let global_route = address.global_route.or_else(|| port.is_virtual().then(to_gid));
+        let to = Address { lid: port.lid(), global_route, ..address };
         Some(Outgoing { to, mad: header.single_mad(event.report.bytes()), timeout, retries })
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Context<'a> {
     pub requester: EndPort,
     /// The request carries the SA_Key.
     pub is_trusted: bool,
+    /// The request's source GID is an alias of the requester, as that of a ConnectX-3's virtual function is.
+    pub is_from_alias: bool,
     pub header: SaHeader,
     pub data: &'a [u8],
     pub readings: Option<&'a BlockResults>,
@@ -57,12 +59,31 @@ impl Context<'_> {
         self.is_trusted || port == self.requester
     }
 
-    /// The end ports that share a partition with the requester: the port that has `lid`, or else all of them.
-    pub(crate) fn visible_ports(&self, lid: Option<Lid>) -> Vec<EndPort> {
+    /// The endpoints that share a partition with the requester: the one that has `lid`, or else all of them.
+    pub(crate) fn visible_endpoints(&self, lid: Option<Lid>) -> Vec<EndPort> {
         let mut ports =
             lid.map_or_else(|| self.subnet.end_ports().to_vec(), |lid| Vec::from_iter(self.subnet.by_lid(lid)));
         ports.retain(|&port| self.can_see(port));
         ports
+    }
+
+    /// Like [`Self::visible_endpoints`], without virtual ports.
+    pub(crate) fn visible_ports(&self, lid: Option<Lid>) -> Vec<EndPort> {
+        let mut ports = self.visible_endpoints(lid);
+        ports.retain(|port| !port.is_virtual());
+        ports
+    }
+
+    /// The endpoints that have a NodeRecord and a PortInfoRecord.
+    pub(crate) fn listed_endpoints(&self, lid: Option<Lid>) -> Vec<EndPort> {
+        let mut ports = self.visible_endpoints(lid);
+        ports.retain(|port| !port.is_virtual() || self.settings.enable_virt_rec_ext && port.owns_lids);
+        ports
+    }
+
+    /// The most of something that one port may have: `usual`, or the enhanced trust model's limit if that is lower.
+    pub(crate) fn limit(&self, of_trust_model: Option<u32>, usual: usize) -> usize {
+        of_trust_model.filter(|_| self.settings.sa_enhanced_trust_model).map_or(usual, |it| usual.min(it as usize))
     }
 
     pub(crate) fn visible_switches(&self, lid: Option<Lid>) -> Vec<EndPort> {

@@ -7,7 +7,9 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use qos_rules::QosRules;
+use weft_fabric::VirtualPort;
 use weft_fabric::{Endpoint, Node, NodeId, PortRef, Topology};
+use weft_mad::VPortIndex;
 use weft_mad::sa::Rate;
 use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, NodeType, PKey, PortInfo, PortState, SubnetPrefix};
 use weft_subnet::Snapshot;
@@ -18,11 +20,19 @@ pub(crate) struct EndPort {
     pub at: PortRef,
     pub guid: Guid,
     pub lids: LidRange,
+    /// See [`Endpoint::owns_lids`].
+    pub owns_lids: bool,
+    index: VPortIndex,
 }
 
 impl EndPort {
     fn of(endpoint: Endpoint<'_>) -> Option<Self> {
-        Some(Self { at: endpoint.port, guid: endpoint.guid, lids: endpoint.lids? })
+        let (guid, index) = (endpoint.guid, endpoint.at().index);
+        Some(Self { at: endpoint.port, guid, lids: endpoint.lids?, owns_lids: endpoint.owns_lids(), index })
+    }
+
+    pub(crate) fn is_virtual(self) -> bool {
+        self.index != VPortIndex::PHYSICAL
     }
 
     pub(crate) fn lid(self) -> Lid {
@@ -60,7 +70,7 @@ struct Index {
     /// Sorted by GUID.
     end_ports: Vec<EndPort>,
     /// Indexes into `end_ports`.
-    by_lid: Vec<Option<u16>>,
+    by_lid: Vec<Option<u32>>,
     routers: Vec<EndPort>,
 }
 
@@ -97,7 +107,7 @@ impl Index {
         end_ports.sort_by_key(|port| port.guid);
         routers.sort_by_key(|port| port.guid.0.swap_bytes());
         let mut by_lid = vec![None; end_ports.iter().map(|port| port.lids.last().index() + 1).max().unwrap_or(0)];
-        for (place, port) in (0..=u16::MAX).zip(&end_ports) {
+        for (place, port) in (0..).zip(&end_ports).filter(|(_, port)| port.owns_lids) {
             by_lid[port.lid().index()..=port.lids.last().index()].fill(Some(place));
         }
         Self { end_ports, by_lid, routers }
@@ -155,8 +165,9 @@ impl Subnet {
         &self.index.end_ports
     }
 
+    /// Of the endpoints that share a LID, the one that owns it.
     pub(crate) fn by_lid(&self, lid: Lid) -> Option<EndPort> {
-        self.index.by_lid.get(lid.index())?.map(|place| self.end_ports()[usize::from(place)])
+        self.index.by_lid.get(lid.index())?.map(|place| self.end_ports()[place as usize])
     }
 
     pub(crate) fn by_guid(&self, guid: Guid) -> Option<EndPort> {
@@ -209,8 +220,22 @@ impl Subnet {
         &self.topology().port(port.at).info
     }
 
+    /// `None` for a physical port.
+    pub(crate) fn vport(&self, port: EndPort) -> Option<&VirtualPort> {
+        self.topology().port(port.at).vport(port.index).filter(|vport| vport.guid() == port.guid)
+    }
+
+    /// The LID whose routes and SLs apply to `lid`, which is one of the port's.
+    pub(crate) fn routed_lid(&self, port: EndPort, lid: Lid) -> Lid {
+        if port.is_virtual() { self.info(port).lid() } else { lid }
+    }
+
     pub(crate) fn name(&self, port: EndPort) -> impl fmt::Display + use<> {
-        self.topology().name(port.at)
+        let physical = self.topology().name(port.at);
+        fmt::from_fn(move |f| match port.index {
+            VPortIndex::PHYSICAL => write!(f, "{physical}"),
+            index => write!(f, "virtual port {index} ({}) of {physical}", port.guid),
+        })
     }
 
     /// The end port itself, and after a switch's port 0 its external ports.
@@ -223,12 +248,13 @@ impl Subnet {
         let is_active = |port: PortRef| self.topology().port(port).info.state() == PortState::Active;
         // A switch's port 0 may read Active at any time, so look at the switch's links instead.
         let mut linked = self.ports_of(port).filter(|&port| self.topology().peer(port).is_some());
-        linked.any(is_active)
+        linked.any(is_active) && self.vport(port).is_none_or(VirtualPort::is_active)
     }
 
     /// Whether the port's link has just come up, in which case its host has forgotten what it had registered.
     pub(crate) fn has_link_restarted(&self, port: EndPort) -> bool {
         !self.node(port).is_switch() && self.info(port).state() < PortState::Armed
+            || self.vport(port).is_some_and(|vport| !vport.is_active())
     }
 
     /// Whether the MFT of the port's switch, if it has one, gives it the packets for this MLID.
@@ -249,11 +275,13 @@ impl Subnet {
 
     /// A port without a P_Key table checks nothing, and sends the default P_Key.
     pub(crate) fn pkeys(&self, port: EndPort) -> &[PKey] {
-        if self.node(port).info.partition_cap() == 0 {
-            return &[PKey::DEFAULT_FULL];
+        let physical = self.topology().port(port.at);
+        match self.vport(port) {
+            Some(vport) => &vport.pkeys,
+            None if physical.guid != port.guid => &[],
+            None if self.node(port).info.partition_cap() == 0 => &[PKey::DEFAULT_FULL],
+            None => &physical.pkeys,
         }
-        let mut endpoints = self.topology().endpoints_of(port.at.node);
-        endpoints.find(|endpoint| endpoint.guid == port.guid).map_or(&[], |endpoint| endpoint.pkeys)
     }
 
     /// Whether the port is a full or a limited member of the partition.

@@ -44,7 +44,11 @@ impl QosRules {
             let is_manager = subnet.sm_port() == Some(port);
             let last = if node.is_switch() { PortNum(node.info.port_count()) } else { port.at.number };
             self.matcher.rules_for_port(&QosPort {
-                port: MemberPort::physical(port.guid, node.info.node_type(), is_manager),
+                port: if port.is_virtual() {
+                    MemberPort::virtual_port(port.guid)
+                } else {
+                    MemberPort::physical(port.guid, node.info.node_type(), is_manager)
+                },
                 node_name: mapped_name.map_or(node.description.bytes(), |name| name.as_bytes()),
                 numbers: port.at.number..=last,
                 pkeys: subnet.pkeys(port),

@@ -74,20 +74,12 @@ pub(crate) struct LidManager {
     taken: LidSet,
     /// The entries that this SM has stored. Other entries of the file may be another subnet's, and are never removed.
     stored: BTreeMap<Guid, LidRange>,
-    change_count: u64,
 }
 
 impl LidManager {
     pub(crate) fn new(file: LidCache, precedence: Precedence) -> Self {
         let remembered = if precedence == Precedence::Neither { Arc::default() } else { Arc::new(file) };
-        Self {
-            precedence,
-            remembered,
-            assigned: BTreeMap::new(),
-            taken: LidSet::default(),
-            stored: BTreeMap::new(),
-            change_count: 0,
-        }
+        Self { precedence, remembered, assigned: BTreeMap::new(), taken: LidSet::default(), stored: BTreeMap::new() }
     }
 
     /// The LIDs of a port in the last assignment.
@@ -103,9 +95,13 @@ impl LidManager {
         self.taken.highest().unwrap_or_default()
     }
 
-    /// Counts the times that a port's LIDs have differed from its previous ones.
-    pub(crate) fn change_count(&self) -> u64 {
-        self.change_count
+    /// Frees the LIDs that are remembered for a port, unless it has them now. Returns the change for `guid2lid`.
+    pub(crate) fn forget(&mut self, port: Guid) -> Option<(Guid, Option<LidRange>)> {
+        if self.assigned.contains_key(&port) {
+            return None;
+        }
+        Arc::make_mut(&mut self.remembered).0.remove(&port);
+        self.stored.remove(&port).map(|_| (port, None))
     }
 
     /// Assigns LIDs up to `limit`. A request gets none only if no room is left, and earlier requests win ties. A port
@@ -190,7 +186,6 @@ impl LidManager {
             let previous = self.stored.insert(guid, lids);
             if previous != Some(lids) {
                 remembered.insert(guid, lids);
-                self.change_count += 1;
                 changes.insert(guid, Some(lids));
             }
         }

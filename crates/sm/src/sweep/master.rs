@@ -258,8 +258,12 @@ impl<H: Runtime> Sweep<'_, H> {
                 .into_iter()
                 .flatten()
                 .min();
-        let round_due =
-            [has_more.then_some(Moment::START), term.programmer.plan.trees.next_due(), state.work.next_recheck()];
+        let round_due = [
+            has_more.then_some(Moment::START),
+            term.programmer.plan.trees.next_due(),
+            state.work.next_recheck(),
+            state.next_vport_reading(),
+        ];
         let round_due = round_due.into_iter().flatten().min().filter(|_| term.may_write);
         let former_files = self.policy_tracker.policy.files().clone();
         let (triggers, job_end) =
@@ -275,6 +279,8 @@ impl<H: Runtime> Sweep<'_, H> {
                 .reloaded
                 .as_ref()
                 .is_some_and(|files| is_targeted_reload(&former_files, files)),
+            changes_virtualization: former_files.settings.virt_enabled
+                != self.client.configuration.settings.virt_enabled,
         };
         state.configuration = self.client.configuration.clone();
         let (depth, reason) = apply_triggers(&triggers, circumstances, state);

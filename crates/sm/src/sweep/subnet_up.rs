@@ -22,7 +22,8 @@ impl PortPresenceLog {
         let topology = state.topology();
         let has_begun = self.has_begun();
         let changes = self.0.refresh(topology, (), |endpoint| {
-            Some((endpoint.guid, (endpoint.lids?, topology.node(endpoint.port.node).name())))
+            let name = endpoint.vport.map_or_else(|| topology.node(endpoint.port.node).name(), |it| it.description);
+            Some((endpoint.guid, (endpoint.lids?, name)))
         });
         if !has_begun {
             return;

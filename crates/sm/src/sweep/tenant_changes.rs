@@ -16,9 +16,13 @@ pub(crate) struct TenantChanges {
 impl TenantChanges {
     /// Called after a pass that has written and published. Nothing waits for a port that no SMP reaches.
     pub(crate) fn conclude(&mut self, state: &SweepState, plan: &Plan) {
-        let is_due = |members: &BTreeSet<Guid>, is_managed: bool| {
-            let mut ports = ports_of_members(state, members).into_iter();
-            ports.any(|port| plan.pkeys.is_due(port) && state.is_managed(port) == is_managed)
+        // Whether a table is due that SMPs can write, or one that they cannot.
+        let is_due = |members: &BTreeSet<Guid>, is_writable: bool| {
+            ports_of_members(state, members).into_iter().any(|port| {
+                let are_vports_writable = state.is_managed(port) && state.virtualizations.is_writable(port);
+                plan.pkeys.is_due(port) && state.is_managed(port) == is_writable
+                    || plan.pkeys.vport_tables.is_due(port) && are_vports_writable == is_writable
+            })
         };
         for TenantWaiter { members, done } in self.waiters.extract_if(.., |waiter| !is_due(&waiter.members, true)) {
             done.0(members.into_iter().filter(|&guid| is_due(&[guid].into(), false)).collect());

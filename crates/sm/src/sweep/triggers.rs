@@ -13,6 +13,8 @@ pub(super) struct Circumstances {
     /// The kind of sweep that the timer asks for, if it has expired.
     pub timer: Option<SweepDepth>,
     pub is_targeted_reload: bool,
+    /// A reload has changed `virt_enabled`.
+    pub changes_virtualization: bool,
 }
 
 /// Whether a reload needs only the writes that its changes call for. A reload that changes nothing is an operator's way
@@ -24,7 +26,7 @@ pub(super) fn is_targeted_reload(former: &Configuration, next: &Configuration) -
 /// Returns the kind of sweep to run, and the reason.
 pub(super) fn apply_triggers(
     triggers: &SweepTriggers,
-    Circumstances { timer, is_targeted_reload }: Circumstances,
+    Circumstances { timer, is_targeted_reload, changes_virtualization }: Circumstances,
     state: &mut SweepState,
 ) -> (SweepDepth, &'static str) {
     let sources: Vec<(PortRef, ReadDepth)> = trap_sources(triggers, state);
@@ -40,6 +42,9 @@ pub(super) fn apply_triggers(
     if triggers.reloaded.is_some() {
         state.set_exclusion_suspended(false);
         state.compare_all();
+        if changes_virtualization {
+            state.end_ports().into_iter().for_each(|port| state.mark_vports_stale(port, ReadDepth::Ports));
+        }
     }
     if triggers.local_port_changed {
         state.mark_stale(state.own_port(), ReadDepth::Ports);

@@ -20,7 +20,11 @@ const LINES_PER_PERIOD: u32 = 20;
 /// How much the sweep must read of the trap's source, if anything.
 pub(crate) fn read_depth_for(notice: &Notice) -> Option<ReadDepth> {
     match notice.trap_number() {
-        _ if !notice.is_generic() => None,
+        _ if !notice.is_generic() => match notice.vendor_trap_number() {
+            TrapNumber::VPortStateChange => Some(ReadDepth::Ports),
+            TrapNumber::VPortLocalChange => Some(ReadDepth::Full),
+            _ => None,
+        },
         TrapNumber::LinkStateChange => Some(ReadDepth::Ports),
         TrapNumber::LocalChange | TrapNumber::SystemImageGuidChange => Some(ReadDepth::Full),
         _ => None,
@@ -60,8 +64,12 @@ impl TrapLog {
         let producer = notice.producer();
         let origin = format!("from LID:{source} TID:{transaction}");
         if !notice.is_generic() {
+            let meaning = match notice.vendor_trap_number() {
+                TrapNumber::Other(_) => String::new(),
+                known => format!(": trap {} ({})", known.code(), known.meaning()),
+            };
             return info!(
-                "Received Vendor Notice type:{kind} vend:{:#08x} dev:{} {origin}",
+                "Received Vendor Notice type:{kind} vend:{:#08x} dev:{} {origin}{meaning}",
                 producer.code(),
                 number.code()
             );

@@ -2,6 +2,7 @@
 
 pub(crate) mod layout;
 pub(crate) mod messages;
+pub(crate) mod reports;
 mod world;
 
 pub(crate) use world::{Client, SaWorld};

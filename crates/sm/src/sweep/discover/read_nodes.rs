@@ -83,6 +83,9 @@ pub(crate) async fn read_nodes(
         } else {
             state.work[Task::FinishReading].remove(&port);
         }
+        if depth >= ReadDepth::Ports {
+            state.mark_vports_stale(port, depth);
+        }
         if depth == ReadDepth::Full {
             reread_pkeys(state, port);
             if state.is_switch(port) {

@@ -6,12 +6,15 @@ mod ports;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod virtual_ports;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use ports::Link;
 use tables::HeldTables;
 pub(crate) use tables::{ALL_INPUTS, BlockIndex, BlockRef, BlockState, Table, for_table, in_use};
+use virtual_ports::VPortFacts;
+pub(crate) use virtual_ports::pkey_blocks_of;
 use weft_config::MemberPort;
 use weft_fabric::{Lfts, NodeId, PortRef, Topology};
 use weft_mad::{
@@ -34,6 +37,7 @@ pub(crate) struct SubnetModel {
     lost_hcas: BTreeMap<PortRef, MemberPort>,
     /// The end ports that still carry traffic, although no SMP reaches them.
     unmanaged: BTreeSet<PortRef>,
+    virtual_ports: VPortFacts,
 
     // The indexes, which follow from the topology.
     /// The end ports that have IsSM.
@@ -58,10 +62,25 @@ impl SubnetModel {
 
     /// A model that knows no table.
     pub(crate) fn of_topology(topology: Topology, own_port: PortRef) -> Self {
-        let (tables, lfts, lost_hcas, unmanaged, sm_ports, by_port_guid, by_lid) = Default::default();
-        let mut model = Self { topology, own_port, tables, lfts, lost_hcas, unmanaged, sm_ports, by_port_guid, by_lid };
+        let (tables, lfts, lost_hcas, unmanaged, virtual_ports, sm_ports, by_port_guid, by_lid) = Default::default();
+        let mut model = Self {
+            topology,
+            own_port,
+            tables,
+            lfts,
+            lost_hcas,
+            unmanaged,
+            virtual_ports,
+            sm_ports,
+            by_port_guid,
+            by_lid,
+        };
         for port in model.end_ports() {
             model.list(port);
+            model.list_vports(port);
+        }
+        for guid in Vec::from_iter(model.by_port_guid.keys().copied()) {
+            model.note_physical_guid(guid);
         }
         model
     }
@@ -87,6 +106,11 @@ impl SubnetModel {
         let fresh = Self::of_topology(self.topology.clone(), self.own_port);
         if (&self.sm_ports, &self.by_port_guid, &self.by_lid) != (&fresh.sm_ports, &fresh.by_port_guid, &fresh.by_lid) {
             return Err("the indexes do not match the topology".into());
+        }
+        let vport_count = self.end_ports().into_iter().map(|port| self.vports(port).len()).sum::<usize>();
+        if self.virtual_ports.by_guid != fresh.virtual_ports.by_guid || fresh.virtual_ports.by_guid.len() != vport_count
+        {
+            return Err("a virtual port is not in the index, or has the GUID of another port".into());
         }
         if self.by_port_guid.len() != self.end_ports().len() {
             return Err("two end ports have the same GUID".into());
@@ -142,11 +166,6 @@ impl SubnetModel {
         self.by_port_guid.get(&guid).copied().filter(|&port| self.is_attached(port))
     }
 
-    /// The attached end port that has this GUID itself, or in one of its virtual ports.
-    pub(crate) fn find_carrier(&self, guid: Guid) -> Option<PortRef> {
-        self.find_port(guid)
-    }
-
     /// The end ports that show this as their base LID.
     pub(crate) fn find_lid(&self, lid: Lid) -> impl Iterator<Item = PortRef> {
         let guids = self.by_lid.range((lid, Guid(0))..=(lid, Guid(u64::MAX)));
@@ -171,6 +190,7 @@ impl SubnetModel {
         if let Some(&former) = self.by_port_guid.get(&guid) {
             self.unlist(former);
         }
+        self.note_physical_guid(guid);
         let port = self.topology.port_mut(end_port);
         port.guid = guid;
         port.info = PortInfo::default();
@@ -197,6 +217,7 @@ impl SubnetModel {
     /// Removes the facts about a port that is no longer attached.
     pub(crate) fn remove_port(&mut self, port: PortRef) {
         self.unlist(port);
+        self.clear_vports(port);
         self.lost_hcas.remove(&port);
         self.unmanaged.remove(&port);
         self.tables.remove_port(port);
@@ -234,6 +255,7 @@ impl SubnetModel {
             }
         }
         if info.state() != PortState::Active {
+            self.clear_vports(port);
             self.lost_hcas.remove(&port);
         }
         if *self.info(port) == info {
@@ -270,6 +292,11 @@ impl SubnetModel {
         if self.topology.node(id).info.system_image_guid() != guid {
             self.topology.node_mut(id).info.set_system_image_guid(guid);
         }
+    }
+
+    /// Has the planners look at the node again.
+    pub(crate) fn touch(&mut self, id: NodeId) {
+        self.topology.touch(id);
     }
 
     fn list(&mut self, end_port: PortRef) {

@@ -17,6 +17,10 @@ pub(crate) struct AliasPlan {
 }
 
 impl AliasPlan {
+    pub(crate) fn guids(&self) -> impl Iterator<Item = Guid> {
+        self.assigned.values().flat_map(BTreeMap::values).flat_map(GuidBlock::guids)
+    }
+
     /// `changes` has the blocks that the SA has changed, by port GUID and block number.
     pub(crate) fn update(&mut self, model: &SubnetModel, changes: BTreeMap<(Guid, u8), GuidBlock>) {
         let topology = model.topology();

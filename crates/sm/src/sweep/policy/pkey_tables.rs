@@ -200,7 +200,8 @@ fn keys_in_force(state: &SweepState, end_port: PortRef) -> PortPKeys {
     let twins = claimed.iter().filter(|key| claimed.contains(&key.as_full()) && granted.contains(&key.as_full()));
     let mut keys: BTreeSet<PKey> = granted.iter().chain(twins).copied().filter(|key| key.partition() != 0).collect();
     // While the link was down, another HCA may have replaced the one that the switch port was set up for.
-    if !subnet_settings::is_running(state, end_port) {
+    // A switch port also has the keys of the HCA's virtual ports.
+    if !subnet_settings::is_running(state, end_port) || state.may_have_vports(end_port) {
         keys.retain(|key| claimed.contains(key));
     }
     let first = claimed.first().copied().filter(|key| keys.contains(key) && key.as_full() != PKey::DEFAULT_FULL);

@@ -20,6 +20,10 @@ impl<Io: SweepIo> Run<'_, Io> {
             io.notify(Effect::StoreLids(assignment.changes));
         }
         state.work[Task::ComparePortInfo].extend(assignment.to_write);
+        for port in assignment.carriers {
+            state.model.touch(port.node);
+            state.work[Task::CompareVPorts].insert(port);
+        }
         for (port, cause) in assignment.misfits {
             state.record_node_failure(port, cause);
         }
@@ -30,6 +34,10 @@ impl<Io: SweepIo> Run<'_, Io> {
         let misaddressed =
             plan.port_info.update_addresses(state, &plan.lids, configuration, &state.work[Task::ComparePortInfo]);
         for &port in &misaddressed {
+            // Some virtual ports share their physical port's LID.
+            if !state.vports(port).is_empty() {
+                state.work[Task::CompareVPorts].insert(port);
+            }
             // A switch without its LID may have rebooted since we last saw its tables.
             let has_other_lid = plan.lids.of_port(state, port).map(|lids| lids.base()) != Some(state.info(port).lid());
             if has_other_lid && state.info(port).state() == PortState::Active && !plan.routes.is_decided() {

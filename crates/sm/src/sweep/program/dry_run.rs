@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
+use weft_mad::PKeyBlock;
 use weft_mad::{Attribute, AttributeId, Lid, Payload, PhysicalState, PortInfo, PortState};
 use weft_routing::Progress;
 use weft_subnet::{BlockRequest, SaChanges, Snapshot};
@@ -41,7 +42,9 @@ impl<'a> DryRun<'a> {
             (AttributeId::PortInfo, None) => Ok(state.info(port).payload()),
             (AttributeId::SwitchInfo, None) => Ok(state.topology().node(port.node).switch_info.payload()),
             // Only a block that the model lacks is read. A P_Key table that was never needed counts as empty.
-            (AttributeId::PKeyTable, None) => Ok([0; _]),
+            (AttributeId::PKeyTable, None) => {
+                Ok(PKeyBlock::of_table(&state.topology().port(port).pkeys, (op.modifier as u16).into()).payload())
+            }
             (_, None) => Err(Failure::Withdrawn),
         }
     }

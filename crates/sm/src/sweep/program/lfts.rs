@@ -33,6 +33,11 @@ impl LftProgress {
         *self = Self { is_unreported: self.is_unreported, ..Self::default() };
     }
 
+    /// Whether this pass has written the urgent entries, as far as it has come.
+    pub(super) fn is_on_course(&self) -> bool {
+        self.wanted.is_some()
+    }
+
     /// Keeps all LFTs as they are until the next pass, because the routes rely on something that is not ready.
     pub(super) fn hold_back(&mut self) {
         self.is_held_back = true;

@@ -23,6 +23,7 @@ mod sa_reads;
 mod snapshot;
 mod stages;
 pub(crate) mod tables;
+mod virtual_ports;
 
 use std::sync::Arc;
 
@@ -196,6 +197,10 @@ impl<Io: SweepIo> Run<'_, Io> {
             Stage::WriteUrgentLfts => self.write_urgent_lfts().await,
             Stage::Publish => self.publish(),
             Stage::WriteRunningPortInfo => self.write_running_port_info().await,
+            Stage::WriteVPortPKeys => self.write_vport_pkeys().await,
+            Stage::AnnounceVPorts => self.announce_vports(),
+            Stage::ActivateVPorts => self.activate_vports().await,
+            Stage::ReadVPorts => self.read_vports().await,
             Stage::WriteJoins => self.write_mfts(MftUrgency::Join).await,
             Stage::WriteAliasGuids => self.write_alias_guids().await,
             Stage::Rebalance => self.rebalance().await,

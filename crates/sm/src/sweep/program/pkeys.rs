@@ -11,6 +11,7 @@ use crate::sweep::model::SubnetModel;
 use crate::sweep::plan::PKeyFindings;
 use crate::sweep::smp_client::SweepIo;
 use crate::sweep::state::Task;
+use crate::sweep_triggers::ReadDepth;
 
 /// The most partitions that one line of the log names.
 const MAX_LISTED: usize = 32;
@@ -19,6 +20,9 @@ impl<Io: SweepIo> Run<'_, Io> {
     pub(super) async fn plan_pkeys(&mut self) -> Outcome {
         let Run { io, state, programmer, configuration } = self;
         let pkeys = &mut programmer.plan.pkeys;
+        for port in state.work.take(Task::PlanVPorts) {
+            pkeys.note_changed_vports(state, port);
+        }
         let mut unknown = pkeys.find_work(state, configuration, &state.tenants);
         unknown.retain(|at| state.is_managed(at.port));
         tables::read::<PKeyBlock>(*io, state, unknown, |state, port, failure| match failure {
@@ -33,6 +37,9 @@ impl<Io: SweepIo> Run<'_, Io> {
         .await;
         let findings = pkeys.update(state, state.grant_rules());
         log_findings(state, &findings);
+        for &port in &findings.unread_vports {
+            state.mark_vports_stale(port, ReadDepth::Ports);
+        }
         self.follow_with_enforcement(findings.planned);
         Outcome::DONE
     }

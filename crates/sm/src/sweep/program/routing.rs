@@ -100,7 +100,7 @@ impl<Io: SweepIo> Run<'_, Io> {
         let plan = &mut programmer.plan;
         let links = RoutableLinks { graph: state.routed_graph(), vl_count, has_new_isl: state.has_new_isl() };
         let inputs = plan.routes.update(state, &plan.lids, configuration, links);
-        state.model.reshape_lfts(&inputs.graph, inputs.top);
+        state.model.reshape_lfts(&inputs.graph, plan.routes.top());
         programmer.lfts.begin_pass();
 
         let managed = state.switches().filter(|&switch| state.is_managed(switch));

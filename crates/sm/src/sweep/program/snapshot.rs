@@ -2,7 +2,7 @@
 
 use weft_fabric::{EndpointRef, PortRef};
 use weft_mad::{AttributeId, PKey};
-use weft_subnet::{Snapshot, TableFault};
+use weft_subnet::{Snapshot, TableFault, VPortFault};
 
 use super::{Outcome, Programmer, Run};
 use crate::replica::SweepMemory;
@@ -33,7 +33,12 @@ impl Programmer {
         state.model.reshape_lfts(&graph, top);
         let configuration = &state.configuration;
         let mut topology = state.topology().clone();
-        for (at, keys) in pkeys.into_iter().chain(revocations(state, state.grant_rules())) {
+        let unwritable = state.unmanaged().iter().copied().chain(state.virtualizations.unwritable());
+        for (at, keys) in pkeys.into_iter().chain(revocations(
+            state,
+            state.grant_rules(),
+            unwritable.filter(|&it| state.is_attached(it)),
+        )) {
             topology.set_pkeys(at, keys.into());
         }
         let is_misaddressed = |&port: &PortRef| state.info(port).lids() != self.plan.lids.of_port(state, port);
@@ -57,6 +62,7 @@ impl Programmer {
             excluded_links: state.excluded_links().clone(),
             needs_enforcement: needs_enforcement(state.grant_rules()),
             table_faults: self.table_faults(state),
+            vport_faults: self.vport_faults(state),
         };
         let memory = SweepMemory {
             lids: self.plan.lids.remembered().clone(),
@@ -64,6 +70,14 @@ impl Programmer {
             lost_hcas: state.lost_hcas().clone(),
         };
         io.notify(Effect::Publish(Box::new(snapshot), memory));
+    }
+
+    fn vport_faults(&self, state: &SweepState) -> Vec<(PortRef, VPortFault)> {
+        let mut without_lid = Vec::from_iter(self.plan.lids.vports_without_lid(state));
+        without_lid.sort();
+        without_lid.dedup_by_key(|at| at.port);
+        let without_lid = without_lid.into_iter().map(|at| (at.port, VPortFault::NoLid(at.index)));
+        state.virtualizations.faults().chain(without_lid).filter(|&(port, _)| state.is_attached(port)).collect()
     }
 
     fn table_faults(&self, state: &SweepState) -> Vec<(PortRef, TableFault)> {

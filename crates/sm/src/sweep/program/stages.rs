@@ -40,8 +40,12 @@ pub(super) enum Stage {
     WriteUrgentLfts,
     Publish,
     WriteRunningPortInfo,
+    WriteVPortPKeys,
+    AnnounceVPorts,
+    ActivateVPorts,
     WriteJoins,
     WriteAliasGuids,
+    ReadVPorts,
     Rebalance,
     ProposeRoutes,
     ClearMfts,
@@ -107,6 +111,10 @@ pub(super) const STAGES: &[(Class, Stage)] = {
         (Urgent, WritePKeys),
         (Urgent, WriteVlTables),
         (Urgent, Activate(Links::All)),
+        // Virtual ports come after all physical ones. Their LIDs, routes and switch ports' P_Keys are written by now.
+        (Urgent, WriteVPortPKeys),
+        (Urgent, AnnounceVPorts),
+        (Urgent, ActivateVPorts),
         (Urgent, DropFailingLinks),
         // The snapshot ends the memberships of ports that have gone, which changes trees.
         (Urgent, Publish),
@@ -115,6 +123,8 @@ pub(super) const STAGES: &[(Class, Stage)] = {
         (Joins, RepairMfts),
         (Joins, WriteJoins),
         (Joins, WriteAliasGuids),
+        // A host may have many virtual ports, and no repair must wait for them.
+        (Joins, ReadVPorts),
         (Bulk, Rebalance),
         // The steps to other routes start from LFTs and trees that are completely written.
         (Bulk, ProposeRoutes),

@@ -13,6 +13,7 @@ mod port_failures;
 mod replica;
 mod silent_nodes;
 mod topology_changes;
+mod virtual_ports;
 mod work_lists;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,6 +28,7 @@ use link_exclusion::LinkExclusion;
 use links::LinkViews;
 use port_failures::PortFailures;
 use replica::ReplicaBasis;
+use virtual_ports::Virtualizations;
 use weft_config::tenants::Tenants;
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{AttributeId, CapabilityMask, Moment, NodeDescription, PortInfo, PortState};
@@ -46,6 +48,7 @@ pub(crate) struct SweepState {
     pub model: SubnetModel,
     pub work: WorkLists,
     pub health: LinkHealth,
+    pub virtualizations: Virtualizations,
     /// The configuration that reads and writes follow.
     pub configuration: Arc<Configuration>,
     pub tenants: Arc<Tenants>,
@@ -106,6 +109,7 @@ impl SweepState {
             model,
             work: WorkLists::default(),
             health,
+            virtualizations: Virtualizations::default(),
             configuration,
             tenants: Arc::default(),
             subnet_up_due: true,
@@ -213,6 +217,7 @@ impl SweepState {
         let before = *self.info(port);
         self.model.store_info(port, info);
         let info = *self.info(port);
+        self.follow_physical_state(port, before.state());
 
         // The NeighborMTU and OperationalVLs of both ends depend on these capabilities.
         let caps = |info: &PortInfo| (info.mtu_cap(), info.vl_cap());
@@ -236,6 +241,9 @@ impl SweepState {
         for port in end_ports {
             self.work[Task::Reregister].insert(port);
             self.work[Task::ComparePortInfo].insert(port);
+            if !self.vports(port).is_empty() {
+                self.work[Task::ReregisterVPorts].insert(port);
+            }
         }
     }
 

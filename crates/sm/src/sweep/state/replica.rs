@@ -59,6 +59,7 @@ impl SweepState {
             state.mark_stale(port, ReadDepth::Ports);
         }
         state.unclaim_switches();
+        state.trust_replicated_vports();
         let vouched = snapshot.unmanaged.iter().chain([&snapshot.sm_port]);
         state.replica = ReplicaBasis {
             masters: vouched.map(|&port| snapshot.topology.port(port).info.master_sm_lid()).collect(),

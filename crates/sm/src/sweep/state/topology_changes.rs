@@ -10,6 +10,11 @@ use crate::sweep_triggers::ReadDepth;
 
 impl SweepState {
     pub(crate) fn add_end_port(&mut self, end_port: PortRef, guid: Guid) {
+        if let Some(claimant) = self.find_vport(guid) {
+            self.mark_vports_stale(claimant.port, ReadDepth::Ports);
+            self.work[Task::PlanVPorts].insert(claimant.port);
+        }
+        self.virtualizations.remove_port(end_port);
         self.model.add_end_port(end_port, guid);
         self.note_new_end_port(end_port);
     }
@@ -91,6 +96,7 @@ impl SweepState {
             for port in (0..=self.topology().node(id).info.port_count()).map(|number| id.port(PortNum(number))) {
                 if has_no_links || !self.is_attached(port) {
                     self.work.remove_port(port);
+                    self.virtualizations.remove_port(port);
                     self.health.failed_end_ports.remove(&port);
                     self.health.failures.clear(port);
                     self.model.remove_port(port);

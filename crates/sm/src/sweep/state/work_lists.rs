@@ -34,6 +34,12 @@ pub(crate) enum Task {
     CompareSwitchInfo,
     /// Send the end port ClientReregister.
     Reregister,
+    /// The same for all of the port's virtual ports.
+    ReregisterVPorts,
+    /// The port's virtual ports have changed, so its P_Keys and those of its switch port are planned again.
+    PlanVPorts,
+    /// Compare the LIDs and states of the port's virtual ports with the wanted ones.
+    CompareVPorts,
     /// The operator wants this disabled port enabled.
     Enable,
     /// The port has sent too many traps about its link.

@@ -24,7 +24,8 @@ impl Command for PartitionRequest {
         let subnet = caller.managed_subnet()?;
         let configuration = view.configuration_in_force();
         let cabling = view.events.cabling_of(&subnet);
-        let context = TenantContext { subnet: &subnet, cabling: &cabling, settings: &configuration.settings };
+        let (settings, subnet_admin) = (&configuration.settings, &*caller.subnet_admin()?);
+        let context = TenantContext { subnet: &subnet, cabling: &cabling, settings, subnet_admin };
         let standbys = AwaitedStandbys::new(&view.observer);
 
         let now = Stamp(Timestamp::now().as_millisecond().try_into().unwrap_or_default());

@@ -1,9 +1,12 @@
 //! Describes each kind of table. Reading, diffing, writing, refusal, retry and audit need nothing else.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use weft_fabric::PortRef;
 use weft_mad::{
     Attribute, BlockNum, ExtendedPortInfo, GuidBlock, LftBlock, MftBlock, MftCell, PKey, PKeyBlock, Payload, PortNum,
-    SlToVlTable, VlArbitrationBlock,
+    SlToVlTable, VPortPKeyBlock, VlArbitrationBlock,
 };
 
 use super::{BlockIndex, BlockRef, SubnetModel};
@@ -50,7 +53,7 @@ pub(crate) enum Lifetime {
 /// Runs `$body` once for each kind of table, with `$T` as its type.
 macro_rules! for_table {
     ($T:ident => $body:expr) => {
-        for_table!($T => $body; LftBlock, MftBlock, PKeyBlock, SlToVlTable, VlArbitrationBlock, GuidBlock, ExtendedPortInfo)
+        for_table!($T => $body; LftBlock, MftBlock, PKeyBlock, SlToVlTable, VlArbitrationBlock, GuidBlock, ExtendedPortInfo, VPortPKeyBlock)
     };
     ($T:ident => $body:expr; $($kind:ident),*) => {$({
         type $T = weft_mad::$kind;
@@ -131,30 +134,91 @@ impl Table for PKeyBlock {
     }
 
     fn reads_as(self, written: Self, model: &SubnetModel, at: BlockRef) -> bool {
-        let slots = pkey_slots(model, at).len();
-        self.keys()[..slots] == written.keys()[..slots]
+        PKeySlots::of_port(model, at).are_equal(self, written)
     }
 
     fn store(self, model: &mut SubnetModel, at: BlockRef) -> Payload {
-        if !self.reads_as(Self::load(model, at, [0; _]), model, at) {
-            let slots = pkey_slots(model, at);
-            let mut keys = model.topology.port(at.port).pkeys.to_vec();
-            keys.resize(model.pkey_slots(at.port), PKey(0));
-            keys[slots.clone()].copy_from_slice(&self.keys()[..slots.len()]);
-            model.topology.port_mut(at.port).pkeys = in_use(&keys).into();
+        if let Some(keys) = PKeySlots::of_port(model, at).changed_table(self) {
+            model.topology.set_pkeys(at.port.into(), keys);
         }
         [0; _]
     }
 
     fn load(model: &SubnetModel, at: BlockRef, _: Payload) -> Self {
-        Self::of_table(&model.topology.port(at.port).pkeys, at.index.0.into())
+        PKeySlots::of_port(model, at).held()
     }
 }
 
-/// The slots of the block that the port has.
-fn pkey_slots(model: &SubnetModel, at: BlockRef) -> std::ops::Range<usize> {
-    let slot = |block: u16| model.pkey_slots(at.port).min(usize::from(block) * PKeyBlock::SLOTS);
-    slot(at.index.0)..slot(at.index.0 + 1)
+/// The tables of all of a port's virtual ports. See [`BlockRef::of_vport`].
+impl Table for VPortPKeyBlock {
+    const NAME: &str = "P_Key table of a virtual port";
+    const LIFETIME: Lifetime = Lifetime::UntilLinkDown;
+
+    fn modifier(_: &SubnetModel, at: BlockRef) -> u32 {
+        let (vport, block) = at.vport();
+        vport.index.modifier(block)
+    }
+
+    fn reads_as(self, written: Self, model: &SubnetModel, at: BlockRef) -> bool {
+        PKeySlots::of_vport(model, at).are_equal(self.into(), written.into())
+    }
+
+    fn store(self, model: &mut SubnetModel, at: BlockRef) -> Payload {
+        if let Some(keys) = PKeySlots::of_vport(model, at).changed_table(self.into()) {
+            model.topology.set_pkeys(at.vport().0, keys);
+        }
+        [0; _]
+    }
+
+    fn load(model: &SubnetModel, at: BlockRef, _: Payload) -> Self {
+        Self(PKeySlots::of_vport(model, at).held().0)
+    }
+}
+
+/// One block of an endpoint's or a switch port's P_Key table, which may end within the block.
+struct PKeySlots<'a> {
+    table: &'a [PKey],
+    capacity: usize,
+    block: usize,
+}
+
+impl<'a> PKeySlots<'a> {
+    fn of_port(model: &'a SubnetModel, at: BlockRef) -> Self {
+        Self {
+            table: &model.topology.port(at.port).pkeys,
+            capacity: model.pkey_slots(at.port),
+            block: at.index.0.into(),
+        }
+    }
+
+    fn of_vport(model: &'a SubnetModel, at: BlockRef) -> Self {
+        let (vport, block) = at.vport();
+        let (table, capacity) = model.vport(vport).map_or((&[][..], 0), |vport| (&vport.pkeys, vport.pkey_slots()));
+        Self { table, capacity, block: block.into() }
+    }
+
+    fn range(&self) -> Range<usize> {
+        let slot = |block: usize| self.capacity.min(block * PKeyBlock::SLOTS);
+        slot(self.block)..slot(self.block + 1)
+    }
+
+    fn held(&self) -> PKeyBlock {
+        PKeyBlock::of_table(self.table, self.block)
+    }
+
+    fn are_equal(&self, one: PKeyBlock, other: PKeyBlock) -> bool {
+        one.keys()[..self.range().len()] == other.keys()[..self.range().len()]
+    }
+
+    /// The table with these contents of the block, unless it has them.
+    fn changed_table(&self, contents: PKeyBlock) -> Option<Arc<[PKey]>> {
+        (!self.are_equal(contents, self.held())).then(|| {
+            let mut keys = self.table.to_vec();
+            keys.resize(self.capacity, PKey(0));
+            keys[self.range()].copy_from_slice(&contents.keys()[..self.range().len()]);
+            in_use(&keys).into()
+        })
+    }
 }
 
 /// A P_Key table up to the last slot in use.

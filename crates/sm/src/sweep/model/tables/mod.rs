@@ -12,6 +12,7 @@ pub(crate) use kinds::{ALL_INPUTS, Lifetime, Table, for_table, in_use};
 pub(crate) use runs::BlockIndex;
 use runs::Runs;
 use weft_fabric::{Lfts, NodeId, PortRef, SwitchGraph};
+use weft_mad::VPortPKeyBlock;
 use weft_mad::{Attribute, AttributeId, BlockNum, LftBlock, Lid, PKeyBlock, PortNum};
 
 use super::SubnetModel;
@@ -144,6 +145,10 @@ impl SubnetModel {
         let in_use = self.topology.nodes().flat_map(|(id, _)| self.ports_in_use(id));
         for port in Vec::from_iter(in_use.filter(|&port| self.is_end_port(port) || self.is_enforcing(port))) {
             presume(self, port, (PKeyBlock::ID, PKeyBlock::LIFETIME), self.pkey_block_count(port));
+            let blocks = Vec::from_iter(self.unknown_vport_blocks(port));
+            for at in blocks {
+                Arc::make_mut(self.tables.runs_mut::<VPortPKeyBlock>(port)).set(at.index, Some([0; _]));
+            }
         }
     }
 

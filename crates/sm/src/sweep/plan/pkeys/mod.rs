@@ -15,13 +15,13 @@ use unknown_partitions::UnknownPartitions;
 use weft_config::tenants::Tenants;
 use weft_config::{PartitionEnforcement, Settings};
 use weft_fabric::{Endpoint, EndpointRef, PortRef};
-use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortState};
+use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortState, VPortPKeyBlock};
 use weft_subnet::grants::{Grant, GrantRules};
 
 use super::PortTables;
 use crate::Configuration;
 use crate::sweep::change_tracking::{ByAddress, ChangeCursor};
-use crate::sweep::model::{BlockIndex, BlockRef, SubnetModel, in_use};
+use crate::sweep::model::{BlockIndex, BlockRef, SubnetModel, in_use, pkey_blocks_of};
 
 /// The most ports whose P_Key slot history is kept. Beyond this, the histories of absent ports are forgotten.
 const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;
@@ -29,6 +29,7 @@ const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PKeyPlan {
     pub tables: PortTables<PKeyBlock>,
+    pub vport_tables: PortTables<VPortPKeyBlock>,
     cursor: ChangeCursor<ByAddress<Configuration>>,
     /// The tenants as of the last [`Self::find_work`].
     tenants: Arc<Tenants>,
@@ -52,6 +53,8 @@ pub(crate) struct PKeyFindings {
     pub overfull: Vec<(PortRef, PKey)>,
     /// Switch ports that have newly been found to have no room for their keys.
     pub unenforced: Vec<PortRef>,
+    /// End ports whose virtual ports have unknown P_Key tables.
+    pub unread_vports: Vec<PortRef>,
     /// A port of the first switch that was found to have no P_Key tables.
     pub unfiltered: Option<PortRef>,
     /// Partitions that the policy lacks, and the ports that hold them.
@@ -74,8 +77,10 @@ impl PKeyPlan {
         let key = ByAddress(configuration.clone());
         let is_new_configuration = !self.cursor.has_key(&key);
         let changed = self.cursor.advance(model.topology(), key).into_iter().flat_map(|id| model.ports_in_use(id));
-        self.unplanned.extend(changed.filter(|&port| is_new_configuration || !unknown_blocks(model, port).is_empty()));
-        self.unplanned.extend(self.tables.take_ports());
+        let is_unknown =
+            |port| !unknown_blocks(model, port).is_empty() || model.unknown_vport_blocks(port).next().is_some();
+        self.unplanned.extend(changed.filter(|&port| is_new_configuration || is_unknown(port)));
+        self.unplanned.extend(self.tables.take_ports().chain(self.vport_tables.take_ports()));
         self.unplanned.retain(|&port| {
             model.is_attached(port) && (model.is_end_port(port) || should_enforce(model, &configuration.settings, port))
         });
@@ -84,9 +89,19 @@ impl PKeyPlan {
         self.unplanned.iter().flat_map(|&port| blocks_to_read(model, port)).collect()
     }
 
+    /// Has the port planned again, with its virtual ports and its switch port.
+    pub(crate) fn note_changed_vports(&mut self, model: &SubnetModel, port: PortRef) {
+        self.unplanned.extend([port].into_iter().chain(model.topology().peer(port)));
+    }
+
     /// Plans the ports that [`Self::find_work`] has found, and whose tables have been read.
     pub(crate) fn update(&mut self, model: &SubnetModel, rules: GrantRules<'_>) -> PKeyFindings {
-        let planned = Vec::from_iter(self.unplanned.extract_if(.., |&port| blocks_to_read(model, port).is_empty()));
+        // A switch port must not lose the keys of virtual ports that are running, and that we have yet to find.
+        let is_ready = |&port: &PortRef| {
+            blocks_to_read(model, port).is_empty()
+                && !model.topology().peer(port).is_some_and(|far| model.has_unread_vports(far))
+        };
+        let planned = Vec::from_iter(self.unplanned.extract_if(.., is_ready));
         let (end_ports, switch_ports): (Vec<_>, Vec<_>) = planned.iter().partition(|&&port| model.is_end_port(port));
         let mut findings = PKeyFindings {
             planned,
@@ -95,7 +110,11 @@ impl PKeyPlan {
             ..PKeyFindings::default()
         };
         for port in end_ports {
-            let (table, omitted) = self.end_port_table(model, rules, port);
+            let grants = rules.grants_at(model.topology(), port);
+            let (table, omitted) = self.table_for(model, rules.settings, &grants[0]);
+            let omitted =
+                self.plan_vports(model, rules.settings, port, &grants[1..]).filter(|_| omitted.is_none()).or(omitted);
+            findings.unread_vports.extend(model.unknown_vport_blocks(port).next().map(|_| port));
             findings.overfull.extend(omitted.map(|key| (port, key)));
             self.overfull.remove(&port);
             self.overfull.extend(omitted.map(|key| (port, key)));
@@ -113,6 +132,38 @@ impl PKeyPlan {
             }
         }
         findings
+    }
+
+    /// Plans the tables that are known. Returns the first key that one has no room for.
+    fn plan_vports(
+        &mut self,
+        model: &SubnetModel,
+        settings: &Settings,
+        port: PortRef,
+        grants: &[Grant<'_>],
+    ) -> Option<PKey> {
+        let mut blocks = Vec::new();
+        let mut first_omitted = None;
+        for (grant, vport) in grants.iter().filter_map(|grant| Some((grant, grant.endpoint.vport?))) {
+            if pkey_blocks_of(port, vport).all(|at| model.held::<VPortPKeyBlock>(at).is_some()) {
+                let (table, omitted) = self.table_for(model, settings, grant);
+                first_omitted = first_omitted.or(omitted);
+                self.remember(model, grant.endpoint, &table);
+                let contents = |at: BlockRef| VPortPKeyBlock(PKeyBlock::of_table(&table, at.vport().1.into()).0);
+                blocks.extend(pkey_blocks_of(port, vport).map(|at| (at.index, contents(at))));
+            }
+        }
+        self.vport_tables.want(model, port, &blocks);
+        first_omitted
+    }
+
+    /// Whether a virtual port of this port, or the switch port that filters for them, may lack its P_Keys.
+    pub(crate) fn has_due_vports(&self, model: &SubnetModel, port: PortRef) -> bool {
+        !model.vports(port).is_empty()
+            && (self.vport_tables.is_due(port)
+                || self.unplanned.contains(&port)
+                || model.unknown_vport_blocks(port).next().is_some()
+                || model.topology().peer(port).is_some_and(|far| self.is_due(far)))
     }
 
     pub(crate) fn is_due(&self, port: PortRef) -> bool {
@@ -134,18 +185,26 @@ impl PKeyPlan {
         (!self.is_due(port)).then(|| (is_in([Both, Inbound]), is_in([Both, Outbound])))
     }
 
-    /// The running end ports that are about to get a key that they lack, each with its new table.
+    /// The running endpoints that are about to get a key that they lack, each with its new table.
     pub(crate) fn grants(&self, model: &SubnetModel) -> Vec<(EndpointRef, Vec<PKey>)> {
         let is_running = |port| model.is_end_port(port) && model.info(port).state() == PortState::Active;
-        let running = self.tables.iter().filter(|&(port, _)| is_running(port) && model.is_managed(port));
-        let tables = running.map(|(port, blocks)| {
-            (port, in_use(&Vec::from_iter(blocks.iter().flat_map(|(_, block)| block.keys()))).to_vec())
-        });
-        let is_held = |port, key: &PKey| key.partition() == 0 || model.topology().port(port).pkeys.contains(key);
-        tables
-            .filter(|(port, keys)| !keys.iter().all(|key| is_held(*port, key)))
-            .map(|(port, keys)| (port.into(), keys))
-            .collect()
+        let mut tables = BTreeMap::<EndpointRef, Vec<PKey>>::new();
+        for (port, blocks) in self.tables.iter().filter(|&(port, _)| is_running(port)) {
+            tables.insert(port.into(), blocks.iter().flat_map(|(_, block)| block.keys()).collect());
+        }
+        for (port, blocks) in self.vport_tables.iter() {
+            for &(index, block) in blocks {
+                let (at, _) = BlockRef { index, port }.vport();
+                if model.vport(at).is_some_and(|vport| vport.is_active()) {
+                    tables.entry(at).or_default().extend(PKeyBlock::from(block).keys());
+                }
+            }
+        }
+        let is_grant = |(at, keys): &(EndpointRef, Vec<PKey>)| {
+            let held = model.vport(*at).map_or(&model.topology().port(at.port).pkeys, |vport| &vport.pkeys);
+            model.is_managed(at.port) && keys.iter().any(|key| key.partition() != 0 && !held.contains(key))
+        };
+        tables.into_iter().filter(is_grant).map(|(at, keys)| (at, in_use(&keys).to_vec())).collect()
     }
 
     /// Returns the wanted table of an end port, and the first key that does not fit.
@@ -237,10 +296,14 @@ fn blocks_to_read(model: &SubnetModel, port: PortRef) -> Vec<BlockRef> {
     if model.has_refused(port, AttributeId::PKeyTable) { Vec::new() } else { unknown_blocks(model, port) }
 }
 
-/// The unmanaged ports that hold more than the policy gives them, each with what is left of its table. A host
+/// The endpoints of these ports that hold more than the policy gives them, each with what is left of its table. A host
 /// must not keep a partition by staying silent.
-pub(crate) fn revocations(model: &SubnetModel, rules: GrantRules<'_>) -> Vec<(EndpointRef, Vec<PKey>)> {
-    let grants = model.unmanaged().iter().flat_map(|&port| rules.grants_at(model.topology(), port));
+pub(crate) fn revocations(
+    model: &SubnetModel,
+    rules: GrantRules<'_>,
+    unwritable: impl Iterator<Item = PortRef>,
+) -> Vec<(EndpointRef, Vec<PKey>)> {
+    let grants = unwritable.flat_map(|port| rules.grants_at(model.topology(), port));
     let revocations = grants.filter_map(|Grant { endpoint, keys, .. }| {
         let left = Vec::from_iter(endpoint.pkeys.iter().map(|&key| limited_to(key, &keys.keys).unwrap_or(PKey(0))));
         (left != endpoint.pkeys).then_some((endpoint.at(), left))

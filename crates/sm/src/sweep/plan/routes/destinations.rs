@@ -45,7 +45,8 @@ impl DestinationTracker {
         graph: &SwitchGraph,
     ) -> Arc<Vec<Destination>> {
         let limit = lids.limit();
-        let changes = self.present.refresh(model.topology(), lids.change_count(), |Endpoint { port, guid, .. }| {
+        let changes = self.present.refresh(model.topology(), lids.change_count(), |endpoint| {
+            let Endpoint { port, guid, vport: None, .. } = endpoint else { return None };
             let Destination { lids, switch, egress: egress_port, kind, .. } =
                 Destination::of(model.topology(), graph, port, lids.of(guid)?)?;
             Some((guid, Attachment { lids, switch: graph.guids()[switch.index()], port: egress_port, kind }))

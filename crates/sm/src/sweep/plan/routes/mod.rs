@@ -10,6 +10,7 @@ mod proposals;
 mod silent_switches;
 #[cfg(test)]
 mod tests;
+mod virtual_lids;
 mod wanted_lfts;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,7 @@ use self::destinations::DestinationTracker;
 pub(crate) use self::inputs::RoutingInputs;
 pub(crate) use self::job::{JobTerms, Proposal, Purpose, RoutingJob};
 pub(crate) use self::proposals::{Decision, InForce, can_write_steps};
+use self::virtual_lids::VirtualLids;
 use self::wanted_lfts::LftWrites;
 pub(crate) use self::wanted_lfts::entries_in_force;
 use super::lids::LidPlan;
@@ -42,6 +44,7 @@ pub(crate) struct RoutableLinks {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RoutePlan {
     destination_tracker: DestinationTracker,
+    virtual_lids: VirtualLids,
     /// What the routes should be for, as of the last [`Self::update`].
     current: Option<Arc<RoutingInputs>>,
     /// `current` omits the new ISLs, so that broken routes are repaired first.
@@ -92,10 +95,12 @@ impl RoutePlan {
         self.omits_new_isls = for_repair.is_some();
         let graph = for_repair.map_or(graph, Arc::new);
         let destinations = self.destination_tracker.destinations(model, lids, &graph);
+        self.virtual_lids.update(model, lids, &destinations);
         let highest = destinations.last().map(|destination| destination.lids.last()).unwrap_or_default();
         // Lowering LinearFDBTop would cost a write to every switch, and gain nothing.
         let last = self.routed.as_ref().map(|routed| &routed.inputs);
-        let former_top = last.map_or_else(|| lowest_running_top(model), |last| last.top).max(model.lfts().top());
+        let planned_top = self.current.as_ref().map_or(model.lfts().top(), |current| current.top);
+        let former_top = last.map_or_else(|| lowest_running_top(model), |last| last.top).max(planned_top);
         let mut inputs = RoutingInputs {
             top: highest.max(former_top.min(lids.limit())),
             dead_ends: self.destination_tracker.dead_ends(model, &graph),
@@ -121,6 +126,11 @@ impl RoutePlan {
     /// The inputs of the last [`Self::update`], which must have been called.
     fn inputs(&self) -> &Arc<RoutingInputs> {
         self.current.as_ref().expect("the plan is updated before it is used")
+    }
+
+    /// The wanted LinearFDBTop. Virtual ports may have LIDs above those that the engines route.
+    pub(crate) fn top(&self) -> Lid {
+        self.inputs().top.max(self.virtual_lids.top())
     }
 
     /// Whether the engines have to run.

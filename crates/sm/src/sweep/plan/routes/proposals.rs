@@ -178,7 +178,7 @@ impl RoutePlan {
         let InForce { model, graph, trees } = in_force;
         let can_have_steps = self.routed.as_ref().is_some_and(Routed::allows_steps) && can_plan_steps(model);
         let held = (wants_steps && can_have_steps).then(|| {
-            let mut tables = entries_in_force(model);
+            let mut tables = self.for_engines(entries_in_force(model));
             self.patch_hosts(&mut tables);
             Held { graph: graph.clone(), tables, tree: trees.spanning_tree() }
         });
@@ -190,12 +190,16 @@ impl RoutePlan {
         }
     }
 
+    fn for_engines(&self, tables: Lfts) -> Lfts {
+        self.virtual_lids.removed_from(tables.reshaped(&self.inputs().graph, self.inputs().top))
+    }
+
     /// The routes that the engine starts from: the switches' LFTs, unless fresh routes are wanted.
     fn previous(&self, purpose: Purpose, InForce { model, trees, .. }: InForce<'_>) -> Routes {
         let inputs = self.inputs();
-        let mut tables = model.lfts().clone();
+        let mut tables = self.for_engines(model.lfts().clone());
         let no_routes = vec![PortNum::NONE; tables.guids().len()];
-        for lid in self.borrowed.iter().flat_map(|lids| lids.lids()).filter(|&lid| lid <= model.lfts().top()) {
+        for lid in self.borrowed.iter().flat_map(|lids| lids.lids()).filter(|&lid| lid <= inputs.top) {
             tables.set_column(lid, &no_routes);
         }
         let as_found = |tables| Routes { tables, tree: trees.tree_as_found(&inputs.graph), ..Routes::default() };

@@ -89,11 +89,12 @@ impl RoutePlan {
         let last = &self.routed.as_ref()?.routes.tables;
         let next = self.writes.steps.as_ref().map_or(last, |steps| &steps.tables);
         let inputs = self.inputs();
-        let mut tables = if is_usable { next.reshaped(&inputs.graph, inputs.top) } else { entries_in_force(model) };
+        let mut tables = if is_usable { next.reshaped(&inputs.graph, self.top()) } else { entries_in_force(model) };
         self.writes.waiting.clear();
         if self.is_outdated() || self.has_steps() {
             self.patch_hosts(&mut tables);
         }
+        let mut tables = self.virtual_lids.add_to(tables);
         for &switch in model.unmanaged().iter().filter(|&&port| model.is_switch(port)) {
             let Some(switch) = tables.find(model.topology().node(switch.node).guid()) else { continue };
             for block in tables.blocks() {
@@ -158,6 +159,7 @@ impl RoutePlan {
                 }
             }
         }
+        self.virtual_lids.copy_urgent(wanted, &mut tables);
         tables
     }
 
@@ -219,12 +221,13 @@ impl RoutePlan {
 
     /// Notes that the switches hold the last routes. Returns their engine.
     pub(crate) fn note_written(&mut self) -> Option<Engine> {
+        self.virtual_lids.note_written();
         self.writes = LftWrites { waiting: std::mem::take(&mut self.writes.waiting), ..LftWrites::default() };
         self.routed.as_ref().map(|routed| routed.engine)
     }
 }
 
-fn column(tables: &Lfts, lid: Lid) -> Vec<PortNum> {
+pub(super) fn column(tables: &Lfts, lid: Lid) -> Vec<PortNum> {
     tables.row(BlockNum::of(lid)).column(lid, |_, port| port)
 }
 

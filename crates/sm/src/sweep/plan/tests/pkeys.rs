@@ -98,7 +98,10 @@ fn an_unmanaged_host_loses_keys_and_gains_none() {
     fixture.plan_pkeys(&[2, 3]);
     assert_eq!(fixture.plan.pkeys.grants(&fixture.model), []);
     let left = vec![PKey(0xffff), PKey(0), PKey(0x8002)];
-    assert_eq!(revocations(&fixture.model, rules_of(&fixture.model, &fixture.configuration)), [(host.into(), left)]);
+    assert_eq!(
+        revocations(&fixture.model, rules_of(&fixture.model, &fixture.configuration), [host].into_iter()),
+        [(host.into(), left)]
+    );
     write(&mut fixture.model, &mut fixture.plan.pkeys.tables);
     let mut filter = fixture.pkeys("S1", 2);
     filter.sort_unstable();
