@@ -41,6 +41,8 @@ pub enum ConfigError {
         path.display()
     )]
     NoPartitions { path: PathBuf },
+    #[error("m_key_per_port needs an m_key other than 0, from which each port's M_Key is derived")]
+    NoSecret,
 }
 
 impl ConfigError {

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 pub(crate) use overrides::Override;
 use policy_files::PolicyLoader;
 
+use weft_mad::Key;
+
 use crate::files::{DEFAULT_FOLDERS, FileFinder, MAX_CONF_BYTES, TextFile};
 use crate::yaml::Document;
 use crate::{ConfigError, Loaded, MAX_YAML_BYTES, Policy, conf_file, is_yaml};
@@ -96,6 +98,9 @@ impl Invocation {
         };
         for change in &self.overrides {
             change.apply(&mut loaded.settings);
+        }
+        if loaded.settings.m_key_per_port && loaded.settings.m_key() == Key::NONE {
+            return Err(ConfigError::NoSecret);
         }
         loaded.notices.extend_from_slice(&self.notices);
         Ok((loaded.finish(), yaml))

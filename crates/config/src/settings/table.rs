@@ -42,7 +42,7 @@ settings! {
         /// Difference: More M_Keys are tried before a port is given up.
         m_key_lookup: bool = true, Bool, Reload, Active;
         /// Give each port an M_Key of its own, derived from m_key and the port's GUID.
-        /// The protection level is then at least 2.
+        /// The protection level is then at least 2, and a lease period of 0 counts as 60.
         /// Difference: The key is that of NVIDIA's SM, which derives other M_Keys.
         m_key_per_port: bool = false, Bool, Reload, Active;
         /// The SM_Key by which SMs recognise each other.

@@ -263,6 +263,14 @@ fn a_section_takes_the_place_of_its_file_and_naming_both_is_refused() {
 }
 
 #[test]
+fn m_key_per_port_is_refused_without_an_m_key() {
+    for (m_key, is_refused) in [("", true), ("m_key 0", true), ("m_key 5", false)] {
+        let folder = Folder::with(&[("a.conf", &format!("m_key_per_port TRUE\n{m_key}\n"))]);
+        assert_eq!(matches!(folder.load("-F @a.conf"), Err(ConfigError::NoSecret)), is_refused);
+    }
+}
+
+#[test]
 fn every_default_is_written_in_a_form_that_reads_back() {
     let all = to_yaml(&Settings::default(), &Policy::default(), &[], SettingsShown::AllWithoutSecrets);
     let without_secrets: Vec<_> = all.lines().filter(|line| !line.ends_with("(not shown)")).collect();
