@@ -9,7 +9,7 @@ use weft_mad::{Guid, Mtu, VlCount};
 use weft_routing::Options;
 use weft_subnet::Digest;
 
-use crate::keys::Protection;
+use crate::keys::{Protection, SubnetProtection};
 
 #[derive(Clone, Debug, Default)]
 pub struct Configuration {
@@ -26,7 +26,8 @@ pub struct Configuration {
 impl Configuration {
     /// The M_Key fields that the end port with this GUID should have.
     pub(crate) fn protection_of(&self, port_guid: Guid) -> Protection {
-        self.inherited.protections.get(&port_guid).copied().unwrap_or_else(|| Protection::new(&self.settings))
+        let inherited = self.inherited.protections.get(&port_guid).copied();
+        inherited.unwrap_or_else(|| SubnetProtection::new(&self.settings).of_port(port_guid))
     }
 
     /// Whether the two have the same settings, policy and routing options.

@@ -25,7 +25,7 @@ pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
             info.set_lid(end_port.lid()).set_lmc(Lmc(0)).set_state(vport.info.state()).set_capabilities(capabilities);
         }
         // Hide the M_Key before matching, or a match would confirm a guessed key.
-        if !context.is_trusted || context.settings.has_public_sa_key() {
+        if !context.is_trusted || context.settings.has_public_sa_key() || context.settings.m_key_per_port {
             info.set_m_key(Key::NONE);
         }
         if !options.contains(PortInfoOptions::EXTENDED_SPEEDS) && subnet.topology().rate(port).speed > LinkSpeed::Qdr {

@@ -7,6 +7,7 @@
 mod election_log;
 mod overview;
 mod phase;
+mod port_keys;
 mod queries;
 mod replica;
 mod sm_info_agent;
@@ -371,8 +372,10 @@ impl Control {
                 if self.watchdog.health() == Health::Healthy {
                     self.sm_info_agent.advance_activity_count();
                 }
+                self.note_poller(smp, now);
                 let flags = self.replication_flags(now);
-                let Some(response) = self.sm_info_agent.answer(smp, flags, now) else { return false };
+                let response = self.answer_link_query(smp).or_else(|| self.sm_info_agent.answer(smp, flags, now));
+                let Some(response) = response else { return false };
                 self.respond(&response, from);
             }
             _ => return false,
@@ -386,8 +389,9 @@ impl Control {
             from.lid = self.sm_info_agent.own_port.lid;
         }
         let mut notice: Notice = smp.attribute();
-        let m_key = self.sm_info_agent.m_key_check.key();
-        if self.repress_limit.may_repress(&notice, from.lid, m_key, now) {
+        if let Some(m_key) = self.repress_key(smp, from.lid)
+            && self.repress_limit.may_repress(&notice, from.lid, m_key, now)
+        {
             self.respond(&smp.repress(m_key), from);
         }
         let verdict = self.link_error_traps.count(&notice, from.lid, now);

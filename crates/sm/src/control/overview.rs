@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering;
 
 use weft_election::{Blocker, PeerStatus};
 use weft_fabric::{PortKey, Topology};
-use weft_mad::{Guid, Lid, Moment, NodeDescription, PortNum, Priority, SmState};
+use weft_mad::{DirectedPath, Guid, Lid, Moment, NodeDescription, PortNum, Priority, SmState};
 
+use super::port_keys::LidOwners;
 use super::{Control, Health, Statistics, SweepHistory};
 use crate::fabric_policy::Difference;
+use crate::keys::{KeyScheme, Secret};
 use crate::replica::ReplicaStatus;
 use crate::routing_verdict::RoutingVerdict;
 
@@ -97,6 +99,11 @@ impl fmt::Display for PortFault {
 #[derive(Debug, Default)]
 pub(super) struct TermState {
     pub topology: Topology,
+    /// An index of `topology`, built when a trap needs it.
+    pub lid_owners: Option<LidOwners>,
+    pub key_scheme: Option<KeyScheme>,
+    pub standby_links: Option<(Topology, Secret)>,
+    pub last_poller: Option<DirectedPath>,
     pub is_subnet_up: bool,
     pub routing: Option<RoutingVerdict>,
 }

@@ -127,6 +127,7 @@ impl Control {
     /// Keeps the topology, so that the log can name the ports in a trap.
     pub(crate) fn note_topology(&mut self, topology: Topology) {
         self.term.topology = topology;
+        self.term.lid_owners = None;
     }
 
     /// Tells the watchdog whether every pass for [`super::GRACE`] has failed on the SM's own port.

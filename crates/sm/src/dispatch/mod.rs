@@ -16,11 +16,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use node_queues::NodeQueues;
-pub(crate) use request::{Failure, Outcome, Request, Series, Ticket, Tries};
+pub(crate) use request::{Failure, Outcome, Request, Route, Series, Ticket, Tries};
 use tracing::debug;
 use weft_config::Settings;
 use weft_mad::transport::{Address, Outgoing};
-use weft_mad::{MadHeader, ManagementClass, Moment, Smp, Status, TransactionId};
+use weft_mad::{MadHeader, Moment, Smp, Status, TransactionId};
 use window::{Generation, Window};
 
 /// How far our deadline is behind the kernel's. The kernel reports nothing when a send fails after it was accepted.
@@ -198,7 +198,7 @@ impl Dispatcher {
     fn matching(&mut self, header: &MadHeader) -> Option<(u32, &mut Transaction)> {
         let id = header.transaction().sender_half();
         let transaction = self.transactions.get_mut(&id)?;
-        let matches = header.class() == ManagementClass::DirectedRoute
+        let matches = header.class() == transaction.request.path.class()
             && header.attribute() == transaction.request.attribute
             && (header.modifier() ^ transaction.request.modifier) & ECHOED_MODIFIER_BITS == 0;
         matches.then_some((id, transaction))
@@ -299,13 +299,17 @@ impl Dispatcher {
 
     fn send(&mut self, id: u32, mut transaction: Transaction, now: Moment) {
         let Request { path, method, attribute, modifier, payload, m_key, .. } = &transaction.request;
-        let mut smp = Smp::directed(path, *method, *attribute, *modifier, TransactionId(id.into()));
+        let tid = TransactionId(id.into());
+        let (to, mut smp) = match path {
+            Route::Directed(path) => (Address::directed(), Smp::directed(path, *method, *attribute, *modifier, tid)),
+            Route::Lid(lid) => (Address::smi(*lid), Smp::lid_routed(*method, *attribute, *modifier, tid)),
+        };
         smp.set_m_key(*m_key).set_payload(payload);
         let (timeout, margin) = match (transaction.request.tries, usize::from(transaction.retries_left)) {
             (Tries::Eager, left @ 1..) => (Duration::from_millis(EAGER_MILLISECONDS[left - 1]), Duration::ZERO),
             _ => (self.timeout_of(&transaction.request), DEADLINE_MARGIN),
         };
-        self.outgoing.push(Outgoing { to: Address::directed(), mad: smp.0.to_vec(), timeout, retries: 0 });
+        self.outgoing.push(Outgoing { to, mad: smp.0.to_vec(), timeout, retries: 0 });
         transaction.deadline = now + timeout + margin;
         self.transactions.insert(id, transaction);
     }

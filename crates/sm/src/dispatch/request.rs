@@ -1,13 +1,17 @@
 //! The dispatcher's requests and their outcomes.
 
-use weft_mad::{AttributeId, DirectedPath, Guid, Key, MadHeader, Method, Payload, SlToVlTable, Status};
+use std::fmt;
 
-/// One directed-route SMP.
+use weft_mad::{
+    AttributeId, DirectedPath, Guid, Key, Lid, MadHeader, ManagementClass, Method, Payload, SlToVlTable, Status,
+};
+
+/// One SMP.
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     /// The node whose limit of SMPs in flight this counts against.
     pub node: Guid,
-    pub path: DirectedPath,
+    pub path: Route,
     pub method: Method,
     pub attribute: AttributeId,
     pub modifier: u32,
@@ -24,6 +28,30 @@ impl Request {
     /// An optimized SL2VL Set makes the switch write many tables before it answers.
     pub(super) fn needs_long_timeout(&self) -> bool {
         self.attribute == AttributeId::SlToVlTable && SlToVlTable::is_optimized(self.modifier)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Route {
+    Directed(DirectedPath),
+    Lid(Lid),
+}
+
+impl Route {
+    pub(super) fn class(self) -> ManagementClass {
+        match self {
+            Self::Directed(_) => ManagementClass::DirectedRoute,
+            Self::Lid(_) => ManagementClass::LidRouted,
+        }
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directed(path) => path.fmt(f),
+            Self::Lid(lid) => write!(f, "to LID {lid}"),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ fn dispatcher(window: Setting) -> Dispatcher {
 fn request(ticket: usize, node: u8) -> Request {
     Request {
         node: Guid(node.into()),
-        path: DirectedPath::from_egress_ports([PortNum(node)]).unwrap(),
+        path: Route::Directed(DirectedPath::from_egress_ports([PortNum(node)]).unwrap()),
         attribute: AttributeId::PortInfo,
         modifier: ticket as u32,
         method: Method::Get,

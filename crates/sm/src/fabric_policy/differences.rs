@@ -140,9 +140,10 @@ impl FabricPolicy {
         let settings = &self.files.settings;
         let found = *self.values.get(&part).filter(|found| !found.is_set_by(part, settings))?;
         let wanted = Value::of(part, settings)?;
+        let (found_key, wanted_key) = (found.key_scheme().setting(), wanted.key_scheme().setting());
         Some(if !part.is_given(&self.files) {
             format!("the fabric has {found}, and {} is not set", part.name())
-        } else if ![wanted.m_key(), Key::NONE].contains(&found.m_key()) && wanted.m_key() != Key::NONE {
+        } else if ![wanted_key, Key::NONE].contains(&found_key) && wanted_key != Key::NONE {
             "the fabric has another M_Key than m_key".to_owned()
         } else {
             format!("the fabric has {found}, and the files have {wanted}")

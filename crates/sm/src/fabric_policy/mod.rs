@@ -36,7 +36,7 @@ use weft_subnet::{Digest, MasterGroups};
 use crate::configuration::Configuration;
 pub use crate::configuration::Inherited;
 pub(crate) use crate::configuration::LinkLimits;
-use crate::keys::Protection;
+use crate::keys::{KeyScheme, Protection, SubnetProtection};
 
 /// The limit of each map in [`Inherited`]: a full subnet, and as many absent ports.
 const MAX_EXCEPTIONS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
@@ -117,10 +117,17 @@ impl FabricPolicy {
         self.edits.former_m_keys()
     }
 
+    pub(crate) fn key_scheme(&self) -> KeyScheme {
+        self.values.get(&PolicyPart::MKey).map_or(KeyScheme::NONE, |value| value.key_scheme())
+    }
+
     fn set_value(&mut self, part: PolicyPart, value: Value) {
-        let former = self.values.insert(part, value).map_or(Key::NONE, Value::m_key);
-        if ![Key::NONE, value.m_key()].contains(&former) {
-            self.edits.note_former_m_key(former);
+        let former = self.values.insert(part, value).map_or(KeyScheme::NONE, Value::key_scheme);
+        // Any port may be sent a former key, so a secret must never become one.
+        if let KeyScheme::Shared(key) = former
+            && ![KeyScheme::NONE, value.key_scheme()].contains(&former)
+        {
+            self.edits.note_former_m_key(key);
         }
     }
 
@@ -161,7 +168,7 @@ impl FabricPolicy {
         let is_from_files =
             PolicyPart::MKey.is_given(&self.files) && in_force == Value::of(PolicyPart::MKey, &self.files.settings);
         !is_from_files
-            && ![Key::NONE, in_force.map_or(Key::NONE, Value::m_key)].contains(&found.key)
+            && ![Key::NONE, self.key_scheme().key_of(port)].contains(&found.key)
             && self.inherited.protections.get(&port) != Some(&found)
     }
 
@@ -249,21 +256,21 @@ impl FabricPolicy {
         self.requested.contains(&part) || self.applied.contains(&part)
     }
 
-    /// The M_Key that has to be stored before the requested parts are applied.
-    pub(crate) fn new_m_key(&self) -> Option<Key> {
-        let in_force = self.values.get(&PolicyPart::MKey).map_or(Key::NONE, |value| value.m_key());
-        let key = self.files.settings.m_key();
-        (self.requested.contains(&PolicyPart::MKey) && ![Key::NONE, in_force].contains(&key)).then_some(key)
+    /// The M_Keys that have to be stored before the requested parts are applied.
+    pub(crate) fn new_key_scheme(&self) -> Option<KeyScheme> {
+        let scheme = KeyScheme::new(&self.files.settings);
+        let is_new = ![KeyScheme::NONE, self.key_scheme()].contains(&scheme);
+        (self.requested.contains(&PolicyPart::MKey) && is_new).then_some(scheme)
     }
 
     /// Puts the requested parts in force, and returns whether there were any.
     ///
-    /// After a `store_failure` of [`Self::new_m_key`], the request for the M_Key keeps waiting. `in_force` is what this
+    /// After a `store_failure` of [`Self::new_key_scheme`], the request for the M_Key keeps waiting. `in_force` is what this
     /// SM has run with, if it was the last master.
     pub(crate) fn apply_requested(&mut self, store_failure: Option<String>, in_force: Option<&Configuration>) -> bool {
         self.store_failure = store_failure;
         if self.store_failure.is_some() {
-            let kept = self.values.entry(PolicyPart::MKey).or_insert(Value::MKey(Protection::default()));
+            let kept = self.values.entry(PolicyPart::MKey).or_insert(Value::MKey(SubnetProtection::default()));
             self.edits.begin_writing(PolicyPart::MKey, Some(kept.digest()));
         }
         let waits = |part: &PolicyPart| *part == PolicyPart::MKey && self.store_failure.is_some();

@@ -7,7 +7,7 @@ use weft_mad::{Key, Lmc, SubnetPrefix, VlCount};
 use weft_subnet::Digest;
 
 use crate::configuration::Configuration;
-use crate::keys::{HIDES_KEY, Protection};
+use crate::keys::{HIDES_KEY, KeyScheme, SubnetProtection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PolicyPart {
@@ -95,7 +95,7 @@ pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configu
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Value {
     Enforcement(PartitionEnforcement),
-    MKey(Protection),
+    MKey(SubnetProtection),
     /// The ports show protection level 1 and no M_Key. Either they hide a key, or OpenSM wrote only the level.
     HiddenMKey,
     SubnetPrefix(SubnetPrefix),
@@ -114,7 +114,7 @@ impl Value {
                 Self::Enforcement(PartitionEnforcement::Off)
             }
             PolicyPart::Enforcement => Self::Enforcement(settings.part_enforce),
-            PolicyPart::MKey => Self::MKey(Protection::new(settings)),
+            PolicyPart::MKey => Self::MKey(SubnetProtection::new(settings)),
             PolicyPart::SubnetPrefix => Self::SubnetPrefix(settings.subnet_prefix()),
             PolicyPart::Lmc => {
                 Self::Lmc { lmc: settings.lmc(), on_port0: settings.lmc_esp0 && settings.lmc() != Lmc(0) }
@@ -147,15 +147,21 @@ impl Value {
         }
     }
 
-    pub(crate) fn m_key(self) -> Key {
-        if let Self::MKey(protection) = self { protection.key } else { Key::NONE }
+    pub(crate) fn key_scheme(self) -> KeyScheme {
+        if let Self::MKey(protection) = self { protection.scheme } else { KeyScheme::NONE }
     }
 
     pub(crate) fn digest(self) -> Digest {
         Digest::of(&match self {
             Self::Enforcement(directions) => direction_word(directions).to_owned(),
             Self::MKey(protection) => {
-                format!("{:x} {} {}", protection.key.0, protection.level, protection.lease_seconds())
+                let per_port = if protection.scheme.secret().is_some() { " per port" } else { "" };
+                format!(
+                    "{:x} {} {}{per_port}",
+                    protection.scheme.setting().0,
+                    protection.level,
+                    protection.lease_seconds()
+                )
             }
             Self::HiddenMKey => "hidden".to_owned(),
             Self::SubnetPrefix(prefix) => format!("{:x}", prefix.0),
@@ -170,10 +176,11 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Enforcement(directions) => write!(f, "part_enforce {}", direction_word(directions)),
-            Self::MKey(protection) if protection.key == Key::NONE => f.write_str("no M_Key"),
+            Self::MKey(protection) if protection.scheme == KeyScheme::NONE => f.write_str("no M_Key"),
             Self::MKey(protection) => write!(
                 f,
-                "an M_Key with m_key_protection_level {} and m_key_lease_period {}",
+                "an M_Key with {}m_key_protection_level {} and m_key_lease_period {}",
+                if protection.scheme.secret().is_some() { "m_key_per_port TRUE, " } else { "" },
                 protection.level,
                 protection.lease_seconds()
             ),

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use tracing::{error, info};
 use weft_config::Settings;
-use weft_mad::{Key, Moment, PortInfo};
+use weft_mad::{Guid, Key, Moment, PortInfo};
 
-use super::protection::{HIDES_KEY, shown_key};
+use super::KeyScheme;
+use super::protection::{HIDES_KEY, SubnetProtection, shown_key};
 
 /// After a change of M_Key, other SMs may poll with the old key for this long, until they have seen the change.
 const GRACE: Duration = Duration::from_secs(60);
@@ -17,21 +18,24 @@ pub(crate) struct OwnProtection {
     /// `None` if the port hides its M_Key from us.
     key: Option<Key>,
     level: u8,
-    /// The `m_key` of our settings. The master may have given it to the port since the last read.
+    scheme: KeyScheme,
+    /// The port's key under our settings. The master may have given it to the port since the last read.
     configured: Key,
 }
 
 impl OwnProtection {
-    pub(crate) fn of(own: &PortInfo, settings: &Settings) -> Self {
+    pub(crate) fn of(own: &PortInfo, guid: Guid, settings: &Settings) -> Self {
         // OpenSM writes the level even without a key, and such a port looks as if it hid one.
         let has_level_only = settings.m_key() == Key::NONE && settings.m_key_protection_level == HIDES_KEY;
         let key = shown_key(own).or(has_level_only.then_some(Key::NONE));
-        Self { key, level: own.m_key_protection(), configured: settings.m_key() }
+        Self { key, level: own.m_key_protection(), ..Self::assumed(guid, settings) }
     }
 
     /// The protection to assume until the port is read. A port with another key at level 2 can never be read.
-    fn assumed(settings: &Settings) -> Self {
-        Self { key: Some(settings.m_key()), level: settings.m_key_protection_level, configured: settings.m_key() }
+    fn assumed(guid: Guid, settings: &Settings) -> Self {
+        let SubnetProtection { scheme, level, .. } = SubnetProtection::new(settings);
+        let configured = scheme.key_of(guid);
+        Self { key: Some(configured), level, scheme, configured }
     }
 
     pub(crate) fn is_hidden(self) -> bool {
@@ -55,8 +59,8 @@ pub(crate) struct MKeyCheck {
 }
 
 impl MKeyCheck {
-    pub(crate) fn new(settings: &Settings) -> Self {
-        Self { protection: OwnProtection::assumed(settings), was_read: false, former: None }
+    pub(crate) fn new(guid: Guid, settings: &Settings) -> Self {
+        Self { protection: OwnProtection::assumed(guid, settings), was_read: false, former: None }
     }
 
     pub(crate) fn update(&mut self, protection: OwnProtection, now: Moment) {
@@ -75,9 +79,10 @@ impl MKeyCheck {
         self.was_read = true;
     }
 
-    /// The M_Key of our own port, and so of every port that we have configured.
-    pub(crate) fn key(&self) -> Key {
-        self.protection.key.unwrap_or_default()
+    /// The M_Key of our own port, unless it may be a key that other ports do not know.
+    pub(crate) fn shared_key(&self) -> Option<Key> {
+        let key = self.protection.key.unwrap_or_default();
+        (key == Key::NONE || self.was_read && self.protection.scheme == KeyScheme::Shared(key)).then_some(key)
     }
 
     pub(crate) fn is_locked_out(&self) -> bool {
@@ -85,7 +90,7 @@ impl MKeyCheck {
     }
 
     pub(crate) fn access(&self, offered: Key, now: Moment) -> Access {
-        let OwnProtection { key, level, configured } = self.protection;
+        let OwnProtection { key, level, configured, .. } = self.protection;
         let is_configured = offered == configured && configured != Key::NONE;
         if key.is_some_and(|key| [Key::NONE, offered].contains(&key) || is_configured) {
             return Access::Write;

@@ -22,7 +22,7 @@ use super::tenant_changes::TenantChanges;
 use super::triggers::{Circumstances, apply_triggers, is_targeted_reload};
 use crate::control::{GRACE, Phase, SweepDepth};
 use crate::drains::{DrainRefusal, DrainStage};
-use crate::keys::Protection;
+use crate::keys::SubnetProtection;
 use crate::lids::Precedence;
 use crate::sweep_triggers::{SweepRequest, SweepTriggers};
 use crate::{Control, Risk, Runtime};
@@ -250,7 +250,7 @@ impl<H: Runtime> Sweep<'_, H> {
     async fn wait_for_work(&mut self, term: &mut Term, has_more: bool) -> Class {
         let settings = &self.client.configuration.settings;
         let timer = settings.sweep_interval.map(|interval| term.sweep_timer_start + interval);
-        let renewal = Protection::new(settings).renewal_interval().map(|interval| term.last_renewal + interval);
+        let renewal = SubnetProtection::new(settings).renewal_interval().map(|interval| term.last_renewal + interval);
         let state = &mut term.state;
         let link_due = [state.health.failures.next_due(), state.next_hold_down_end()].into_iter().flatten().min();
         let pass_due =

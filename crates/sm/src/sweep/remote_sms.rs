@@ -37,6 +37,7 @@ pub(crate) async fn check_sms(client: &SmpClient<'_, impl Runtime>, state: &mut 
         is_reachable: &|guid| state.find_port(guid).is_some_and(|port| state.is_managed(port)),
     };
     client.runtime().control(|control, now| control.report_sm_ports(roster, now));
+    client.offer_links(state);
     if scope == SmCheckScope::Survey {
         client.report(Event::DiscoveryEnded);
     }
@@ -65,7 +66,7 @@ pub(crate) fn own_port_status(state: &SweepState, own: &PortInfo) -> OwnPort {
         lid: own.lid(),
         producer: Producer::from_code(state.topology().node(state.own_port().node).info.node_type().code().into()),
         capabilities: own.capabilities(),
-        protection: OwnProtection::of(own, &state.configuration.settings),
+        protection: OwnProtection::of(own, state.cable_end(state.own_port()).guid, &state.configuration.settings),
         has_master: own.state() == PortState::Active && own.master_sm_lid() != own.lid(),
     }
 }

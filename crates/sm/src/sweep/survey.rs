@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracing::{info, warn};
 use weft_election::Event;
 use weft_fabric::{PortKey, PortRef};
-use weft_mad::{Key, NodeInfo, PortInfo, PortState};
+use weft_mad::{NodeInfo, PortInfo, PortState};
 use weft_subnet::{MasterGroups, SaLink};
 
 use super::backoff::Backoff;
@@ -91,7 +91,8 @@ impl<H: Runtime> Sweep<'_, H> {
     /// Whether our port hides its M_Key and another SM exists. We only delay, because only a failed Set proves a
     /// lockout.
     fn should_wait_for_other_sm(&self, state: &SweepState) -> bool {
-        OwnProtection::of(state.info(state.own_port()), &self.client.configuration.settings).is_hidden()
+        let own = state.own_port();
+        OwnProtection::of(state.info(own), state.cable_end(own).guid, &self.client.configuration.settings).is_hidden()
             && state.sm_ports().len() > 1
     }
 
@@ -156,7 +157,7 @@ impl<H: Runtime> Sweep<'_, H> {
             match (fault, state) {
                 (_, Some(state)) => state.report_failed_links(),
                 (PortFault::Down, _) => warn!(target: "system", "SM port is down"),
-                _ if self.client.keyring().first_choice(None) == Key::NONE => {
+                _ if !self.client.keyring().has_keys() => {
                     warn!(target: "system", "The local port does not answer SMPs; waiting for it");
                 }
                 _ => {

@@ -159,6 +159,10 @@ impl Store {
         let m_keys = &self.0.m_keys;
         m_keys.change([(port, Some(key))].into());
         self.add(|pending| (pending.is_urgent, pending.must_sync) = (true, true));
+        // A key for each port can be used only with the links. Without them a restart waits for the leases.
+        let start = Instant::now();
+        self.await_write(&*self.0.neighbors, timeout);
+        let timeout = timeout.saturating_sub(start.elapsed());
         if self.await_write(&**m_keys, timeout) || m_keys.on_disk().values().any(|&stored| stored == key) {
             return Ok(());
         }

@@ -23,7 +23,7 @@ use weft_mad::{
 
 use super::election_log::{Absence, ElectionLog, PeerDescription};
 use super::{OtherSm, SmPort};
-use crate::dispatch::{Dispatcher, Failure, Outcome, Request, Series, Ticket, Tries};
+use crate::dispatch::{Dispatcher, Failure, Outcome, Request, Route, Series, Ticket, Tries};
 use crate::keys::{MKeyCheck, OwnProtection};
 use crate::sweep_triggers::SweepTriggers;
 
@@ -120,10 +120,10 @@ impl SmInfoAgent {
                 lid: Lid::PERMISSIVE,
                 producer: Producer::ChannelAdapter,
                 capabilities: CapabilityMask::IS_SM,
-                protection: OwnProtection::of(&PortInfo::default(), settings),
+                protection: OwnProtection::of(&PortInfo::default(), port_guid, settings),
                 has_master: true,
             },
-            m_key_check: MKeyCheck::new(settings),
+            m_key_check: MKeyCheck::new(port_guid, settings),
             own: *SmInfo::default().set_guid(port_guid).set_priority(settings.sm_priority).set_sm_key(settings.sm_key),
             has_seen_other_master: false,
             last_master: None,
@@ -344,7 +344,7 @@ impl SmInfoAgent {
     fn send(&mut self, guid: Guid, kind: SmInfoRequest, now: Moment) {
         let mut own = self.sm_info();
         let Some(remote_sm) = self.remote_sms.get_mut(&guid) else { return };
-        let path = remote_sm.path;
+        let path = Route::Directed(remote_sm.path);
         let m_key = remote_sm.m_key;
         let (method, modifier, payload, tries) = match kind {
             SmInfoRequest::Poll => {

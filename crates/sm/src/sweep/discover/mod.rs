@@ -30,6 +30,8 @@ struct Discovery {
     identified: BTreeSet<PortRef>,
     /// Egress ports that seem to lead to a known node. If the node's side does not confirm, its GUID is a duplicate.
     claims: BTreeMap<PortRef, (PortRef, NodeInfo)>,
+    /// Replies that wait until nothing else is left to read. See [`SmpClient::is_newcomer`].
+    newcomers: BTreeMap<PortRef, NodeInfo>,
 }
 
 impl Discovery {
@@ -79,12 +81,15 @@ pub(crate) async fn discover(client: &SmpClient<'_, impl Runtime>, state: &mut S
         read_nodes::read_nodes(client, state, &mut discovery, &nearest_ports).await;
         let egress_ports = discovery.take_ports_to_probe(state);
         if nearest_ports.is_empty() && egress_ports.is_empty() {
-            let has_more_work = probe::settle_claims(state, &mut discovery);
+            let has_more_work =
+                probe::admit_newcomers(state, &mut discovery) || probe::settle_claims(state, &mut discovery);
             if !has_more_work {
                 break;
             }
         }
         probe::probe(client, state, &mut discovery, egress_ports).await;
     }
+    let confirmed = discovery.confirmed.into_iter().filter(|&port| state.is_attached(port));
+    client.note_links(state.topology(), confirmed.filter_map(|port| Some((port, state.topology().peer(port)?))));
     state.drop_failing_links();
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use weft_fabric::PortRef;
-use weft_mad::{DirectedPath, Guid, NodeInfo, PortNum, PortState};
+use weft_mad::{DirectedPath, Guid, NodeInfo, NodeType, PortNum, PortState};
 use weft_subnet::FailureCause;
 
 use super::Discovery;
@@ -30,7 +30,8 @@ pub(crate) async fn probe(
     for (rank, of_switch) in egress_ports.chunk_by_mut(|one, other| one.node == other.node).enumerate() {
         of_switch.rotate_left(2 * rank % of_switch.len());
     }
-    let mut replies = Vec::new();
+    client.prepare_probes(state, &egress_ports).await;
+    let mut replies: Vec<(PortRef, NodeInfo)> = Vec::new();
     client
         .send_required(
             state,
@@ -39,6 +40,34 @@ pub(crate) async fn probe(
             |_, egress_port, info| replies.push((egress_port, info)),
         )
         .await;
+    let mut known = Vec::new();
+    for (egress_port, info) in replies {
+        discovery.newcomers.remove(&egress_port);
+        if info.node_type() != NodeType::Switch && client.keyring().guards_switch(info.port_guid()) {
+            let cause = FailureCause::DuplicateGuid { guid: info.port_guid(), holder: "a switch".into() };
+            state.record_link_failure(egress_port, cause);
+        } else if client.is_newcomer(state, egress_port, &info) {
+            discovery.newcomers.insert(egress_port, info);
+        } else {
+            known.push((egress_port, info));
+        }
+    }
+    resolve_all(state, discovery, known);
+}
+
+/// Admits the waiting switches, or else the waiting HCAs, so that no HCA takes the GUID of a switch that is yet to be
+/// found. Returns whether any node was waiting.
+pub(crate) fn admit_newcomers(state: &mut SweepState, discovery: &mut Discovery) -> bool {
+    let is_switch = |info: &NodeInfo| info.node_type() == NodeType::Switch;
+    let has_switch = discovery.newcomers.values().any(is_switch);
+    let mut replies = Vec::from_iter(discovery.newcomers.extract_if(.., |_, info| is_switch(info) == has_switch));
+    let was_waiting = !replies.is_empty();
+    replies.retain(|&(egress_port, _)| state.is_attached(egress_port) && state.info(egress_port).state().is_up());
+    resolve_all(state, discovery, replies);
+    was_waiting
+}
+
+fn resolve_all(state: &mut SweepState, discovery: &mut Discovery, mut replies: Vec<(PortRef, NodeInfo)>) {
     // Of two nodes with the same GUID, prefer the one that is already carrying traffic.
     replies.sort_by_key(|&(egress_port, _)| (Reverse(state.info(egress_port).state()), egress_port));
     for &(egress_port, info) in &replies {

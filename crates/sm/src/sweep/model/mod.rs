@@ -18,10 +18,11 @@ pub(crate) use virtual_ports::pkey_blocks_of;
 use weft_config::MemberPort;
 use weft_fabric::{Lfts, NodeId, PortRef, Topology};
 use weft_mad::{
-    CapabilityMask, Guid, Key, Lid, Lmc, NodeDescription, NodeInfo, NodeType, PortInfo, PortNum, PortState, SwitchInfo,
+    CapabilityMask, Guid, Lid, Lmc, NodeDescription, NodeInfo, NodeType, PortInfo, PortNum, PortState, SwitchInfo,
 };
 use weft_subnet::Snapshot;
 
+use crate::keys::KeyScheme;
 use crate::replica::MasterState;
 
 /// A change of any fact about a node lists that node in [`Topology::changed_since`], which is how the planners follow
@@ -87,13 +88,15 @@ impl SubnetModel {
 
     /// The model that another master has, as seen from `own_port`. `None` if two of its end ports have the same GUID.
     ///
-    /// All end ports are taken to have `m_key`, which a replica leaves out. Only LFTs and P_Key tables are known.
-    pub(crate) fn of_replica(replica: &MasterState, own_port: PortRef, m_key: Key) -> Option<Self> {
+    /// All end ports are taken to have the keys of `scheme`, which a replica leaves out. Only LFTs and P_Key tables
+    /// are known.
+    pub(crate) fn of_replica(replica: &MasterState, own_port: PortRef, scheme: KeyScheme) -> Option<Self> {
         let Snapshot { topology, lfts, .. } = &*replica.snapshot;
         let mut model = Self { lfts: lfts.clone(), ..Self::of_topology(topology.clone(), own_port) };
         let end_ports = model.end_ports();
-        for &port in end_ports.iter().filter(|_| m_key != Key::NONE) {
-            model.topology.port_mut(port).info.set_m_key(m_key);
+        for &port in end_ports.iter().filter(|_| scheme != KeyScheme::NONE) {
+            let port = model.topology.port_mut(port);
+            port.info.set_m_key(scheme.key_of(port.guid));
         }
         let lost_hcas = replica.memory.lost_hcas.iter().filter(|&(&port, _)| model.is_switch(port));
         model.lost_hcas = lost_hcas.map(|(&port, &hca)| (port, hca)).collect();

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 pub(crate) use pkey_tables::read_own_pkeys;
 use takeover::Arrivals;
+use tracing::{error, warn};
 use weft_config::PartitionGroup;
 use weft_fabric::PortRef;
 use weft_mad::transport::Address;
@@ -19,7 +20,7 @@ use weft_subnet::{FailureCause, GroupQuery, SaLink, proof_of_sm_key};
 use super::smp_client::{SmpClient, SmpOp, SweepIo};
 use super::state::{SweepState, Task};
 use crate::fabric_policy::{FabricPolicy, Role};
-use crate::keys::Protection;
+use crate::keys::{KeyScheme, Keyring, Protection};
 use crate::replica::MasterState;
 use crate::{Configuration, Origin, Runtime};
 
@@ -157,7 +158,8 @@ impl PolicyTracker {
         }
 
         let was_waiting = self.store_retry.is_some();
-        let store_failure = self.store_new_m_key(client, state).await;
+        let store_failure = self.store_new_m_key(client).await;
+        let former_scheme = self.policy.key_scheme();
         let has_changed = self.policy.apply_requested(store_failure, self.in_force.as_deref());
         if has_changed {
             self.is_outdated = true;
@@ -170,8 +172,12 @@ impl PolicyTracker {
             self.is_outdated = false;
             self.use_policy(client);
             state.configuration = client.configuration.clone();
+            self.report_exposure(&client.keyring(), former_scheme);
             self.in_force = Some(client.configuration.clone());
-            client.runtime().control(|control, _| control.share_policy(&client.configuration));
+            client.runtime().control(|control, _| {
+                control.note_key_scheme(KeyScheme::new(&client.configuration.settings));
+                control.share_policy(&client.configuration);
+            });
             self.report_differences(client, Role::Master, state);
         }
     }
@@ -189,7 +195,7 @@ impl PolicyTracker {
         let mut ports = Vec::from_iter(visited.iter().filter_map(|&guid| state.find_port(guid)));
         ports.retain(|&port| subnet_settings::is_running(state, port));
         let ports = if policy.wants_all_tables() { &running } else { &ports };
-        subnet_settings::note_settings(policy, state, &running);
+        subnet_settings::note_settings(policy, &client.keyring(), state, &running);
         if !policy.trusts_master() {
             pkey_tables::note_groups(client, state, policy);
             let master = subnet_settings::master_lid(state, &running);
@@ -197,6 +203,9 @@ impl PolicyTracker {
         }
         self.groups_to_ask_for = policy.groups_to_ask_for().into();
         self.report_differences(client, Role::Standby, state);
+        if client.keyring().is_per_port() {
+            client.save_keys();
+        }
     }
 
     /// Makes this SM ask the master on this port for its state, and for its multicast groups.
@@ -225,15 +234,14 @@ impl PolicyTracker {
 
     /// Stores a new M_Key before any port gets it: a key lost in a crash would lock every SM out of those ports.
     /// Returns why the key is not stored, if it is not.
-    async fn store_new_m_key(&mut self, client: &SmpClient<'_, impl Runtime>, state: &SweepState) -> Option<String> {
+    async fn store_new_m_key(&mut self, client: &SmpClient<'_, impl Runtime>) -> Option<String> {
         let last_try = self.store_retry.take();
-        let key = self.policy.new_m_key()?;
+        let scheme = self.policy.new_key_scheme()?;
         self.store_retry = match last_try {
             Some((due, cause)) if client.now() < due => Some((due, cause)),
             last_try => {
                 let timeout = if last_try.is_some() { STORE_RETRY_TIMEOUT } else { STORE_TIMEOUT };
-                let stored =
-                    client.runtime().store_m_key(state.topology().port(state.own_port()).guid, key, timeout).await;
+                let stored = client.store_scheme(scheme, timeout).await;
                 self.is_outdated |= last_try.is_none();
                 stored.err().map(|cause| (client.now() + STORE_RETRY_INTERVAL, cause))
             }
@@ -262,6 +270,22 @@ impl PolicyTracker {
                 }
             })
             .await;
+    }
+
+    /// Logs that the M_Keys which are coming into force keep no host out of the other ports.
+    fn report_exposure(&self, keyring: &Keyring, former: KeyScheme) {
+        let scheme = self.policy.key_scheme();
+        let is_new = self.in_force.as_ref().is_none_or(|it| KeyScheme::new(&it.settings) != scheme);
+        if is_new && scheme.secret().is_some() && keyring.may_send(KeyScheme::Shared(scheme.setting())) {
+            error!(
+                target: "system",
+                code = "8114",
+                "m_key_per_port is on, but all ports have shared this m_key, so any host can compute every port's \
+                 M_Key. Change m_key"
+            );
+        } else if former.secret().is_some() && scheme.secret().is_none() && scheme != KeyScheme::NONE {
+            warn!(target: "system", "All ports get the same M_Key, since m_key_per_port is FALSE");
+        }
     }
 
     fn use_policy(&self, client: &mut SmpClient<'_, impl Runtime>) {

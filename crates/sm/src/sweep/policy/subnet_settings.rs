@@ -10,7 +10,7 @@ use weft_mad::{AttributeId, Lid, Lmc, PortInfo, PortState, VlCount};
 use weft_subnet::FailureCause;
 
 use crate::fabric_policy::{FabricPolicy, LinkLimits, PolicyPart, Value};
-use crate::keys::Protection;
+use crate::keys::{Keyring, Protection, SubnetProtection};
 use crate::sweep::smp_client::{SmpOp, SweepIo};
 use crate::sweep::state::{SweepState, Task};
 
@@ -56,7 +56,7 @@ pub(crate) fn master_lid(state: &SweepState, running: &[PortRef]) -> Option<Lid>
     most_common(running.iter().map(|&port| state.info(port).master_sm_lid()))
 }
 
-pub(crate) fn note_settings(policy: &mut FabricPolicy, state: &SweepState, running: &[PortRef]) {
+pub(crate) fn note_settings(policy: &mut FabricPolicy, keyring: &Keyring, state: &SweepState, running: &[PortRef]) {
     let files = policy.files().clone();
     let infos = || running.iter().map(|&port| state.info(port));
     let nodes = BTreeSet::from_iter(running.iter().map(|port| port.node));
@@ -64,10 +64,7 @@ pub(crate) fn note_settings(policy: &mut FabricPolicy, state: &SweepState, runni
     let vls = find_vls(state, &links, &files.settings);
     let values = [
         (PolicyPart::Enforcement, find_enforcement(state, running, &files.settings)),
-        (
-            PolicyPart::MKey,
-            most_common(infos().map(|info| Protection::shown_in(info).map_or(Value::HiddenMKey, Value::MKey))),
-        ),
+        (PolicyPart::MKey, most_common(running.iter().map(|&port| shown_protection(keyring, state, port)))),
         (PolicyPart::SubnetPrefix, most_common(infos().map(|info| Value::SubnetPrefix(info.subnet_prefix())))),
         (PolicyPart::Lmc, find_lmc(state, running, &files.settings)),
         (PolicyPart::Vls, vls.map(Value::Vls)),
@@ -86,6 +83,11 @@ pub(crate) fn note_settings(policy: &mut FabricPolicy, state: &SweepState, runni
         };
         policy.note_link(state.link_name(port), limits);
     }
+}
+
+fn shown_protection(keyring: &Keyring, state: &SweepState, end_port: PortRef) -> Value {
+    let Some(shown) = Protection::shown_in(state.info(end_port)) else { return Value::HiddenMKey };
+    Value::MKey(SubnetProtection::shown_by(shown, keyring.scheme_of(state.cable_end(end_port).guid, shown.key)))
 }
 
 /// One end of each Active link. The switch's end is preferred, because an HCA can claim any value.

@@ -10,6 +10,7 @@ use weft_mad::{Guid, Lid, PortNum};
 use super::{PolicyStage, PolicyTracker, pkey_tables, subnet_settings};
 use crate::Runtime;
 use crate::fabric_policy::PolicyPart;
+use crate::keys::Keyring;
 use crate::sweep::smp_client::SmpClient;
 use crate::sweep::state::{SweepState, Task};
 
@@ -82,7 +83,7 @@ impl PolicyTracker {
         // A replica's rules also hold for the ports that the former master could not give them.
         let unread_of = if is_whole || is_replicated { None } else { former_master };
         self.arrivals = Arrivals { seen: BTreeSet::new(), unread_of };
-        subnet_settings::note_settings(&mut self.policy, state, &found.voters());
+        subnet_settings::note_settings(&mut self.policy, &client.keyring(), state, &found.voters());
         if !is_replicated {
             pkey_tables::note_groups(client, state, &mut self.policy);
         }
@@ -114,7 +115,7 @@ impl PolicyTracker {
             let followed_files = self.policy.follows_files();
             let was_open = followed_files && !self.policy.has_partition_file();
             if is_majority {
-                self.inherit_settings(state, &found, former_master);
+                self.inherit_settings(&client.keyring(), state, &found, former_master);
             }
             ports = self.ports_to_inherit(state, &found);
             if !is_majority && !was_open {
@@ -143,14 +144,14 @@ impl PolicyTracker {
         self.note_seen(state, candidates, &ports, &read);
     }
 
-    fn inherit_settings(&mut self, state: &SweepState, found: &ForeignPorts, former_master: Lid) {
+    fn inherit_settings(&mut self, keyring: &Keyring, state: &SweepState, found: &ForeignPorts, former_master: Lid) {
         let voters = found.voters();
         let is_master = |port: &PortRef| state.info(*port).lid() == former_master && voters.contains(port);
         // If the former master's SM port is still on the fabric, this is a takeover and not a start with no other SM.
         if state.sm_ports().iter().any(is_master) {
             self.policy.note_other_master();
         }
-        subnet_settings::note_settings(&mut self.policy, state, &voters);
+        subnet_settings::note_settings(&mut self.policy, keyring, state, &voters);
         self.is_outdated = true;
     }
 

@@ -10,6 +10,7 @@ use weft_text::counted;
 
 use super::{Outcome, Run};
 use crate::dispatch::Failure;
+use crate::keys::KeyScheme;
 use crate::sweep::model::{BlockIndex, BlockRef};
 use crate::sweep::plan::{WantedPortInfo, address};
 use crate::sweep::remote_sms::own_port_status;
@@ -85,7 +86,8 @@ impl<Io: SweepIo> Run<'_, Io> {
             }
         }
         report_key_changes(state, writes.values().flatten().map(|&(port, _)| port));
-        io.notify(Effect::StoreMKey(state.cable_end(state.own_port()).guid, configuration.settings.m_key()));
+        let own_guid = state.cable_end(state.own_port()).guid;
+        io.notify(Effect::StoreMKey(own_guid, KeyScheme::new(&configuration.settings).key_of(own_guid)));
 
         let mut restarts = Vec::new();
         for ports in writes.into_values() {

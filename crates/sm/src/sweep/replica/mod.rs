@@ -53,7 +53,10 @@ impl<H: Runtime> Sweep<'_, H> {
         let replica = self.client.runtime().control(|control, _| control.replica().map(|it| it.state.clone()));
         self.policy_tracker.note_replica(&self.client, replica.as_deref(), is_current);
         match &replica {
-            Some(replica) => self.state_files.follow(&self.client, replica).await,
+            Some(replica) => {
+                self.client.follow_links(&replica.snapshot.topology);
+                self.state_files.follow(&self.client, replica).await;
+            }
             None => self.state_files = StateFileMirror::default(),
         }
         replica
@@ -86,10 +89,12 @@ impl<H: Runtime> Sweep<'_, H> {
             && (info.state() == PortState::Active || earlier.is_switch(earlier.own_port()))
             && !replica.snapshot.unmanaged.contains(&own_port);
         let m_key = shown_key(&info).filter(|_| is_as_known)?;
+        let scheme =
+            Some(self.client.keyring().scheme_of(own.guid, m_key)).filter(|&it| self.client.keyring().may_send(it))?;
 
         let configuration = self.client.configuration.clone();
-        let mut state = SweepState::of_replica(replica, (own_port, m_key), configuration, self.client.now())?;
-        self.client.presume_m_key(&state, m_key);
+        let mut state = SweepState::of_replica(replica, (own_port, scheme), configuration, self.client.now())?;
+        self.client.presume_m_keys(&state);
         for guid in runtime.control(|control, now| control.unknown_pollers(now)) {
             state.mark_stale(state.find_port(guid)?, ReadDepth::Ports);
         }

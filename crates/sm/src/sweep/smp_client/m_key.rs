@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_fabric::{PortKey, PortRef};
-use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, NodeInfo, PAYLOAD_SIZE, Payload, PortInfo};
+use weft_fabric::PortRef;
+use weft_mad::{
+    Attribute, AttributeId, CapabilityMask, DirectedPath, Guid, Key, Method, NodeInfo, PAYLOAD_SIZE, Payload, PortInfo,
+};
 
 use super::{SmpClient, SmpOp};
 use crate::control::Phase;
-use crate::dispatch::{Request, Ticket, Tries};
-use crate::keys::{Keyring, shown_key};
+use crate::dispatch::{Request, Route, Tries};
+use crate::keys::{Host, KeyScheme, Keyring, shown_key};
 use crate::sweep::model::is_plausible;
 use crate::sweep::state::{SweepState, Target};
 use crate::{Configuration, Runtime};
@@ -69,14 +71,29 @@ impl<H: Runtime> SmpClient<'_, H> {
         }
     }
 
-    /// Notes that every port that SMPs reach has `key`.
-    pub(crate) fn presume_m_key(&self, state: &SweepState, key: Key) {
-        let mut keyring = self.keyring.borrow_mut();
-        if key != Key::NONE || keyring.has_keys() {
+    /// Notes that every port that SMPs reach has the key that the model shows.
+    pub(crate) fn presume_m_keys(&self, state: &SweepState) {
+        if self.keyring().has_keys() {
             for port in state.topology().end_ports().filter(|&port| state.is_managed(port)) {
-                keyring.note_key(state.topology().port(port).guid, key);
+                self.keyring.borrow_mut().note_key(state.topology().port(port).guid, state.info(port).m_key());
+                self.note_host(state, port, state.info(port));
             }
         }
+    }
+
+    fn note_host(&self, state: &SweepState, port: PortRef, info: &PortInfo) {
+        if !state.is_switch(port) {
+            let has_sm = info.capabilities().contains(CapabilityMask::IS_SM);
+            let host = if has_sm { Host::Sm } else { Host::LastRead(state.now) };
+            self.hosts.borrow_mut().note(state.cable_end(port).guid, host);
+        }
+    }
+
+    /// Waits up to `timeout` until the disk has all that a later start needs to find the scheme's keys.
+    pub(crate) async fn store_scheme(&self, scheme: KeyScheme, timeout: Duration) -> Result<(), String> {
+        let (entry, key) = self.keyring.borrow_mut().store_scheme(scheme);
+        self.save_keys();
+        self.runtime.store_m_key(entry, key, timeout).await
     }
 
     pub(super) fn save_key_ahead(&self, own_port: Guid, key: Key) {
@@ -108,21 +125,24 @@ impl<H: Runtime> SmpClient<'_, H> {
     pub(super) fn learn_key<A: Attribute>(&self, state: &SweepState, op: &SmpOp<A>, key: Key, reply: Payload) -> bool {
         let used_fallback_key = key != self.key_for(state, op.target, &TriedKeys::default());
         let is_key_changing = used_fallback_key && self.is_key_changing();
-        let mut keyring = self.keyring.borrow_mut();
         let (port_guid, shown) = match op.target {
             Target::Behind(egress_port) => {
                 let Some(far) = Some(NodeInfo::from_payload(reply)).filter(is_plausible) else { return false };
-                let far = PortKey { guid: far.port_guid(), number: far.local_port() };
-                keyring.note_link(state.cable_end(egress_port), far);
-                (far.guid, None)
+                // A key of one port says nothing about another port whose GUID the node claims.
+                if self.keyring().is_per_port() && self.guid_behind(state, egress_port) != Some(far.port_guid()) {
+                    return false;
+                }
+                (far.port_guid(), None)
             }
             Target::Node(port) if state.is_end_port(port) && op.is_port_info_of(port) => {
                 let written = op.payload.as_ref().map(|info| PortInfo::from_payload(info.payload()).m_key());
                 let Some(shown) = written.or(shown_key(&PortInfo::from_payload(reply))) else { return true };
+                self.note_host(state, port, &PortInfo::from_payload(reply));
                 (state.cable_end(port).guid, Some(shown))
             }
             Target::Node(port) => (state.cable_end(port).guid, None),
         };
+        let mut keyring = self.keyring.borrow_mut();
         // A Set that changes the key is ignored when it is resent with the old one.
         // A fallback key that works for such a Set therefore says nothing about other ports.
         if used_fallback_key && (op.payload.is_none() || shown.is_none()) {
@@ -140,7 +160,7 @@ impl<H: Runtime> SmpClient<'_, H> {
         for (turn, m_key) in keys.into_iter().enumerate() {
             let request = Request {
                 node: Guid(0),
-                path: DirectedPath::LOCAL,
+                path: Route::Directed(DirectedPath::LOCAL),
                 method: Method::Get,
                 attribute: AttributeId::NodeInfo,
                 modifier: 0,
@@ -148,8 +168,7 @@ impl<H: Runtime> SmpClient<'_, H> {
                 m_key,
                 tries: Tries::LoadedConfiguration,
             };
-            self.submit(vec![(Ticket(0), request)]);
-            if let (_, Ok(reply)) = self.completions().await.pop()? {
+            if let Ok(reply) = self.send_once(vec![request]).await.pop()? {
                 if turn > 0 {
                     self.keyring.borrow_mut().note_fallback(own_guid, m_key, false);
                 }
@@ -160,14 +179,9 @@ impl<H: Runtime> SmpClient<'_, H> {
     }
 
     fn port_guid(&self, state: &SweepState, target: Target) -> Option<Guid> {
-        let guid_of = |port: PortRef| state.cable_end(port).guid;
         match target {
-            Target::Node(port) => Some(guid_of(port)),
-            Target::Behind(egress_port) => state
-                .topology()
-                .peer(egress_port)
-                .map(guid_of)
-                .or_else(|| self.keyring().neighbor(state.cable_end(egress_port))),
+            Target::Node(port) => Some(state.cable_end(port).guid),
+            Target::Behind(egress_port) => self.guid_behind(state, egress_port),
         }
     }
 }

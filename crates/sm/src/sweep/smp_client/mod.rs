@@ -1,8 +1,10 @@
 //! Sends the sweep's SMPs, in batches that are built lazily and that route around a broken path.
 
+mod far_ports;
 mod io;
 mod job;
 mod m_key;
+mod moved_cables;
 mod operation;
 
 use std::cell::{Cell, RefCell};
@@ -12,6 +14,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
+use far_ports::ExpectedPorts;
 pub(crate) use io::{Effect, SweepIo};
 pub(crate) use job::Job;
 use m_key::TriedKeys;
@@ -19,14 +22,14 @@ pub(crate) use operation::SmpOp;
 use operation::tries;
 use slab::Slab;
 use weft_election::{Election, Event};
-use weft_fabric::PortRef;
+use weft_fabric::{PortRef, Topology};
 use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
 use weft_subnet::FailureCause;
 
 use super::state::{SweepState, Target};
 use crate::control::{Epoch, Phase};
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
-use crate::keys::Keyring;
+use crate::keys::{Hosts, Keyring};
 use crate::lids::LidCache;
 use crate::{Configuration, Runtime};
 
@@ -58,6 +61,13 @@ pub(crate) struct SmpClient<'h, H> {
     pub configuration: Arc<Configuration>,
     keyring: RefCell<Keyring>,
     key_change_ends: Cell<Moment>,
+    hosts: RefCell<Hosts>,
+    /// Holds for the present batch of probes.
+    expected_ports: RefCell<ExpectedPorts>,
+    /// The replica's topology whose links the keyring has.
+    followed: RefCell<Topology>,
+    query_pause_ends: Cell<Moment>,
+    next_isl_search: Cell<Moment>,
 }
 
 impl<'h, H: Runtime> SmpClient<'h, H> {
@@ -69,6 +79,11 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
             configuration: configuration.clone(),
             keyring,
             key_change_ends: Cell::default(),
+            hosts: RefCell::default(),
+            expected_ports: RefCell::default(),
+            followed: RefCell::default(),
+            query_pause_ends: Cell::default(),
+            next_isl_search: Cell::default(),
         };
         client.reconfigure(configuration);
         client.load_keys().await;
@@ -263,6 +278,17 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
                 self.runtime.control(|control, _| control.withdraw());
             }
         }
+    }
+
+    /// Sends a few requests as they are, and returns their outcomes in the same order.
+    async fn send_once(&self, requests: Vec<Request>) -> Vec<Outcome> {
+        let count = requests.len();
+        self.submit((0..).map(Ticket).zip(requests).collect());
+        let mut outcomes = BTreeMap::new();
+        while outcomes.len() < count {
+            outcomes.extend(self.completions().await);
+        }
+        outcomes.into_values().collect()
     }
 
     fn submit(&self, requests: Vec<(Ticket, Request)>) {

@@ -3,7 +3,7 @@
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, Key, Method, PAYLOAD_SIZE, PortInfo, PortInfoModifier, PortNum};
 
-use crate::dispatch::{Request, Tries};
+use crate::dispatch::{Request, Route, Tries};
 use crate::keys::Protection;
 use crate::sweep::state::{SweepState, Target};
 
@@ -52,7 +52,7 @@ impl<A: Attribute> SmpOp<A> {
         };
         Some(Request {
             node: state.topology().node(port.node).guid(),
-            path: state.path(self.target)?,
+            path: Route::Directed(state.path(self.target)?),
             method: if self.payload.is_some() { Method::Set } else { Method::Get },
             attribute: A::ID,
             modifier: self.modifier,

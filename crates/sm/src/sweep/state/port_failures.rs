@@ -197,7 +197,7 @@ impl PortFailures {
         self.0.values().any(|failure| failure.is_kept)
     }
 
-    pub(super) fn ports(&self) -> impl Iterator<Item = PortRef> {
+    pub(crate) fn ports(&self) -> impl Iterator<Item = PortRef> {
         self.0.keys().copied()
     }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use tracing::info;
 use weft_fabric::{Lfts, PortRef};
-use weft_mad::{BlockNum, Key, Lid, Moment};
+use weft_mad::{BlockNum, Lid, Moment};
 
 use super::{SweepState, Task};
 use crate::Configuration;
+use crate::keys::KeyScheme;
 use crate::replica::MasterState;
 use crate::sweep::model::SubnetModel;
 use crate::sweep_triggers::ReadDepth;
@@ -36,11 +37,11 @@ impl SweepState {
     /// Queues the reads that show what has happened since: each switch's PortStateChange bit, and the SMs' ports.
     pub(crate) fn of_replica(
         replica: Arc<MasterState>,
-        (own_port, m_key): (PortRef, Key),
+        (own_port, scheme): (PortRef, KeyScheme),
         configuration: Arc<Configuration>,
         now: Moment,
     ) -> Option<Self> {
-        let mut state = Self::without_work(SubnetModel::of_replica(&replica, own_port, m_key)?, configuration);
+        let mut state = Self::without_work(SubnetModel::of_replica(&replica, own_port, scheme)?, configuration);
         let snapshot = &replica.snapshot;
         for link in snapshot.failed_links.iter().filter(|link| state.model.is_switch(link.egress_port)) {
             state.health.failures.inherit(link, !link.is_left_out(&snapshot.topology), now);
