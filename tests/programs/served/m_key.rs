@@ -61,3 +61,34 @@ fn protection_survives_failovers_and_handovers_in_both_directions() {
         assert_protected(&fabric, OLD);
     }
 }
+
+#[test]
+fn opensm_takes_over_a_key_for_each_port_through_the_files_and_hands_back() {
+    let fabric = ServedFabric::shape(SMALL_TREE);
+    let copy_files = |from, to| {
+        for name in ["guid2mkey", "neighbors"] {
+            std::fs::copy(fabric.folder_of(from).join(name), fabric.folder_of(to).join(name)).unwrap();
+        }
+    };
+    let start_per_port = || {
+        fabric.write("H0", "conf", format!("m_key {NEW}\nm_key_per_port TRUE\n"));
+        let mut weftsm = fabric.start(Sm::Weftsm, "H0", "");
+        weftsm.log.expect("SUBNET UP");
+        assert_eq!(weftsm.log.errors(), [""; 0]);
+        weftsm.process.stop();
+        for key in [OLD, NEW] {
+            let query = format!("smpquery -t 20 -y {key} -D nodeinfo 0,1");
+            assert!(!fabric.start_tool("H3", &query).finish().status.success());
+        }
+    };
+    start_per_port();
+
+    copy_files("H0", "H5");
+    let mut opensm = start(&fabric, Sm::OpenSm, "H5", OLD, "");
+    opensm.log.expect("SUBNET UP");
+    opensm.process.stop();
+    assert_protected(&fabric, OLD);
+
+    copy_files("H5", "H0");
+    start_per_port();
+}

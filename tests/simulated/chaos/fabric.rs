@@ -17,7 +17,7 @@ use super::safety::SafetyCheck;
 use super::tenancy::Tenancy;
 use super::{BUSY_TIMES, HOST_TICK};
 use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};
-use crate::harness::{SECOND, World, sharded_test};
+use crate::harness::{SECOND, World, port_m_key, sharded_test};
 
 /// Runs the world and its hosts under the safety check.
 fn run_for(world: &mut World, hosts: &mut IpoibHosts, safety: &mut SafetyCheck, time: Duration) -> Result<(), String> {
@@ -119,7 +119,11 @@ fn check_keys(world: &World, settings: &Settings, tenancy: Option<&Tenancy>) -> 
         let is_filtered = switch_port.is_none_or(|switch_port| {
             has_pkeys(switch_port, &wanted) && topology.port(switch_port).info.enforces_inbound()
         });
-        if topology.port(port).info.m_key() != settings.m_key() || !is_keyed || !is_filtered {
+        let m_key = match settings.m_key_per_port {
+            true => port_m_key(settings.m_key(), topology.port(port).guid),
+            false => settings.m_key(),
+        };
+        if topology.port(port).info.m_key() != m_key || !is_keyed || !is_filtered {
             return Err(format!("{} has wrong keys", topology.name(port)));
         }
     }
@@ -154,6 +158,7 @@ fn run_with(seed: u64, mut tenancy: Option<Tenancy>) -> Result<(), String> {
         ..Configuration::default()
     };
     if seed % 2 == 1 {
+        configuration.settings.m_key_per_port = m_key_protection_level == 2 && seed % 8 == 5;
         configuration = with_next_keys(&world, configuration);
     }
     if let Some(tenancy) = &mut tenancy {

@@ -40,7 +40,7 @@ impl World {
         Vec::from_iter(BTreeSet::from_iter(infos.map(|info| (info.m_key().0, info.m_key_protection()))))
     }
 
-    fn violations(&self) -> u64 {
+    pub(super) fn violations(&self) -> u64 {
         let fabric = self.fabric();
         fabric.topology().end_ports().map(|port| u64::from(fabric.topology().port(port).info.m_key_violations())).sum()
     }

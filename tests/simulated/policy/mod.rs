@@ -5,6 +5,7 @@ mod link_settings;
 mod m_keys;
 mod node_names;
 mod partitions;
+mod per_port_m_keys;
 mod qos;
 mod takeover;
 mod tenants;

@@ -70,7 +70,8 @@ impl ChaosRun {
         let count = random.random_range(2..=4);
         let m_key = Key(seed / 6 % 2);
         let m_key_protection_level = (seed / 12 % 3) as u8;
-        let shared = Settings { m_key: Some(m_key), m_key_protection_level, ..Settings::default() };
+        let m_key_per_port = m_key != Key::NONE && m_key_protection_level == 2 && seed % 4 < 2;
+        let shared = Settings { m_key: Some(m_key), m_key_protection_level, m_key_per_port, ..Settings::default() };
         for port in sm_ports.choose_multiple(&mut random, count).copied().collect::<Vec<_>>() {
             let settings = Settings { sm_priority: random_priority(&mut random), ..shared.clone() };
             world.start_on(port, Configuration { settings, ..Configuration::default() });
