@@ -78,6 +78,7 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
         failed_links: Vec::new(),
         excluded_links: Default::default(),
         needs_enforcement: false,
+        has_public_secret: false,
         vport_faults: Vec::new(),
         table_faults: Vec::new(),
     };

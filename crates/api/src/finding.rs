@@ -56,6 +56,16 @@ pub enum FindingKind {
     UnexpectedNode,
     UnexpectedCable,
     WrongCable,
+    PublicMKey,
+    HostAsSm,
+    PublicSaKey,
+    PublicSmKey,
+    OpenDefaultPartition,
+    AbsentMember,
+    OpenSa,
+    OpenAliases,
+    UncheckedGids,
+    OpenMetrics,
 }
 
 impl Finding {
@@ -66,7 +76,7 @@ impl Finding {
 }
 
 impl FindingKind {
-    /// All kinds but those of `--expect`, which only the client finds.
+    /// The kinds of a plain check. Those of `--expect` and of `--security` come after them.
     pub fn of_daemon() -> impl Iterator<Item = Self> {
         Self::value_variants().iter().copied().take_while(|&kind| kind != Self::UnexpectedNode)
     }

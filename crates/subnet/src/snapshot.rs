@@ -46,6 +46,8 @@ pub struct Snapshot {
     pub excluded_links: Arc<ExcludedLinks>,
     /// Whether the switch ports that face HCAs have to enforce partitions to keep hosts apart.
     pub needs_enforcement: bool,
+    /// The ports' M_Keys come from an `m_key` that all ports have shared.
+    pub has_public_secret: bool,
     pub table_faults: Vec<(PortRef, TableFault)>,
     /// By physical port.
     pub vport_faults: Vec<(PortRef, VPortFault)>,

@@ -100,6 +100,7 @@ impl Fabric {
             failed_links: Vec::new(),
             excluded_links: Default::default(),
             needs_enforcement: false,
+            has_public_secret: false,
             vport_faults: Vec::new(),
             table_faults: Vec::new(),
             routes: Default::default(),

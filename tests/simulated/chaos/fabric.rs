@@ -110,7 +110,9 @@ fn check_keys(world: &World, settings: &Settings, tenancy: Option<&Tenancy>) -> 
         let keys_of = |guid| tenancy.into_iter().flat_map(move |tenancy| tenancy.keys_of(guid));
         let has_pkeys = |port, wanted: &BTreeSet<PKey>| {
             let held = Vec::from_iter(fabric.pkeys(port).into_iter().filter(|key| key.0 != 0));
-            held.first() == Some(&PKey::DEFAULT_FULL) && held.len() == wanted.len() && wanted.iter().all(|key| held.contains(key))
+            held.first() == Some(&PKey::DEFAULT_FULL)
+                && held.len() == wanted.len()
+                && wanted.iter().all(|key| held.contains(key))
         };
         let mut wanted = BTreeSet::from_iter(keys_of(topology.port(port).guid).chain(own).chain([PKey::DEFAULT_FULL]));
         let is_keyed = has_pkeys(port, &wanted);

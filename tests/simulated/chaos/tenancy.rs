@@ -78,7 +78,10 @@ impl Tenancy {
 
     fn change_membership(&mut self, world: &World) {
         let host = world.hca_guid(HOSTS.choose(&mut self.random).unwrap());
-        let new = (if self.random.random_bool(0.3) { host } else { self.any_guid() }, PKey(self.random.random_range(0x100..0x103)));
+        let new = (
+            if self.random.random_bool(0.3) { host } else { self.any_guid() },
+            PKey(self.random.random_range(0x100..0x103)),
+        );
         let old = self.members.iter().copied().choose(&mut self.random).filter(|_| self.random.random_bool(0.3));
         let (guid, pkey) = old.unwrap_or(new);
         let order = match old {

@@ -73,5 +73,10 @@ fn a_port_above_the_rate_threshold_gets_no_answer_for_a_while_and_the_others_do(
     assert_eq!(answered(&world, "H1", &request.clone().trusted()), 50);
     world.run_for(AT_ONCE);
     assert_eq!(answered(&world, "H1", &request), 10);
-    assert_eq!(world.log().count("more than 10 requests in 100 ms"), 2);
+    let mut is_answered = || {
+        let client = world.client("H3");
+        world.exchange(client, &request).is_some()
+    };
+    assert_eq!((0..20).position(|_| !is_answered()), Some(10));
+    assert_eq!(world.log().count("more than 10 requests in 100 ms"), 1);
 }

@@ -45,7 +45,7 @@ fn a_write_that_changes_the_physical_ports_pkeys_is_undone_and_is_the_last() {
     world.bring_up(partitioned);
     world.run_for(900 * SECOND);
     let port = world.port("H5", 1);
-    assert_eq!(world.fabric().pkeys(port)[..3], [0xffff, 0x8001, 0].map(PKey));
+    assert_eq!(world.fabric().pkeys(port), [0xffff, 0x8001].map(PKey));
     assert_eq!((sets_to(&world, "H5").to_vports, world.vport_lid(("H5", 1))), (1, None));
     assert_eq!(world.log().count("has changed the physical port's P_Keys"), 1);
 }

@@ -40,7 +40,10 @@ fn a_path_has_the_virtual_lids_and_a_hop_limit() {
         let ends = [FAR, BLUE].map(|name| (world.vport_gid(name), world.lid_number(name)));
         for (dgid, dlid) in ends.into_iter().chain([(world.gid("H1"), world.lid("H1"))]) {
             let path = world.ask_from(RED, path_between(world.vport_gid(RED), dgid)).unwrap().record();
-            assert_eq!(path.get_all([path::SLID, path::DLID, path::HOP_LIMIT]), [world.lid_number(RED), dlid, hop_limit]);
+            assert_eq!(
+                path.get_all([path::SLID, path::DLID, path::HOP_LIMIT]),
+                [world.lid_number(RED), dlid, hop_limit]
+            );
         }
         let physical = path_between(world.gid("H1"), world.gid("H5"));
         assert_eq!(world.query_record("H1", physical).get(path::HOP_LIMIT), 0);

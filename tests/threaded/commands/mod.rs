@@ -18,5 +18,7 @@ mod path;
 mod plan;
 mod policy;
 mod port;
+mod security;
 mod standbys;
 mod status;
+mod virtual_ports;

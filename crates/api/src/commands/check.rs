@@ -30,3 +30,16 @@ impl Request for CheckRequest {
         false
     }
 }
+
+/// `weft check --security`. As a field of [`CheckRequest`], an older daemon would ignore it, and report no exposure.
+#[derive(Serialize, Deserialize)]
+pub struct SecurityCheckRequest {}
+
+impl Request for SecurityCheckRequest {
+    const COMMAND: &'static str = "check_security";
+    type Answer = CheckResult;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}

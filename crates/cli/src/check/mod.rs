@@ -5,7 +5,7 @@ mod cabling;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use weft_api::commands::check::{CheckRequest, CheckResult};
+use weft_api::commands::check::{CheckRequest, CheckResult, SecurityCheckRequest};
 use weft_api::finding::{Finding, FindingKind, Severity};
 use weft_fabric::ibnetdiscover;
 use weft_state::topology_file::read_topology;
@@ -26,6 +26,9 @@ pub(crate) struct CheckArguments {
     /// Also compare the cabling with this file from `weft topology` or ibnetdiscover
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
+    /// Instead, say what root on a host could do to the others, and which setting prevents it
+    #[arg(long, conflicts_with = "expect")]
+    security: bool,
     /// Leave out findings of these kinds
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     ignore: Vec<FindingKind>,
@@ -58,10 +61,13 @@ pub(crate) fn run(arguments: CheckArguments) -> Result<(), Failure> {
     if report.status == Verdict::Ok { Ok(()) } else { Err(Failure::silent(report.status as u8)) }
 }
 
-fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Result<Report, Failure> {
+fn examine(CheckArguments { expect, security, ignore, connection }: &CheckArguments) -> Result<Report, Failure> {
     let expected = expect.as_deref().map(read_topology).transpose()?;
-    let CheckResult { nodes, links, mut findings, topology, lacks_counters } =
-        connection.ask(&CheckRequest { wants_topology: expect.is_some() })?;
+    let CheckResult { nodes, links, mut findings, topology, lacks_counters } = if *security {
+        connection.ask(&SecurityCheckRequest {})?
+    } else {
+        connection.ask(&CheckRequest { wants_topology: expect.is_some() })?
+    };
     if let Some(((expected, _), found)) = expected.zip(topology) {
         // With `--expect`, the file decides what is missing, not the daemon's memory.
         findings.retain(|finding| ![FindingKind::MissingNode, FindingKind::MissingCable].contains(&finding.kind));

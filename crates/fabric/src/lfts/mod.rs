@@ -108,8 +108,13 @@ impl Lfts {
     /// makes the next comparison free.
     pub fn share_row(&mut self, other: &Self, block: BlockNum) {
         if self.differences(other, block).next().is_none() {
-            self.rows[block.index()] = other.rows[block.index()].clone();
+            self.copy_row(other, block);
         }
+    }
+
+    /// Replaces the row by that of `other`, which must have the same switches.
+    pub fn copy_row(&mut self, other: &Self, block: BlockNum) {
+        self.rows[block.index()] = other.rows[block.index()].clone();
     }
 
     /// The rows of `blocks`, which must be sorted, for threads to fill in parallel.

@@ -29,7 +29,6 @@ impl TrapNumber {
     /// These traps can reveal a key, so only trusted subscribers get them.
     pub fn is_key_violation(self) -> bool {
         matches!(self, Self::BadMKey | Self::BadPKey | Self::BadQKey | Self::BadSwitchPKey)
-            || matches!(self, Self::VPortBadPKey | Self::VPortBadQKey)
     }
 
     pub fn meaning(self) -> &'static str {
@@ -137,6 +136,10 @@ wire_struct! {
 impl Notice {
     /// See [`TrapNumber::is_key_violation`].
     pub fn is_key_violation(&self) -> bool {
-        if self.is_generic() { self.trap_number() } else { self.vendor_trap_number() }.is_key_violation()
+        if self.is_generic() {
+            self.trap_number().is_key_violation()
+        } else {
+            matches!(self.vendor_trap_number(), TrapNumber::VPortBadPKey | TrapNumber::VPortBadQKey)
+        }
     }
 }

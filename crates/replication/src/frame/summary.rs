@@ -31,6 +31,7 @@ pub(super) struct Summary {
     excluded_links: Arc<ExcludedLinks>,
     flaps: FlapDetector,
     needs_enforcement: bool,
+    has_public_secret: bool,
     table_faults: Vec<(PortKey, TableFault)>,
     vport_faults: Vec<(PortKey, VPortFault)>,
 }
@@ -64,6 +65,7 @@ impl Summary {
             excluded_links: snapshot.excluded_links.clone(),
             flaps: memory.flaps.clone(),
             needs_enforcement: snapshot.needs_enforcement,
+            has_public_secret: snapshot.has_public_secret,
             table_faults: snapshot.table_faults.iter().map(|&(port, fault)| (key(port), fault)).collect(),
             vport_faults: snapshot.vport_faults.iter().map(|&(port, fault)| (key(port), fault)).collect(),
         }
@@ -106,6 +108,7 @@ impl Summary {
             failed_links: self.failed_links.iter().map(failed_link).collect::<Option<_>>()?,
             excluded_links: self.excluded_links.clone(),
             needs_enforcement: self.needs_enforcement,
+            has_public_secret: self.has_public_secret,
             table_faults: by_port(&topology, &self.table_faults)?,
             vport_faults: by_port(&topology, &self.vport_faults)?,
             topology: topology.clone(),

@@ -10,6 +10,7 @@ mod partitions;
 mod ports;
 mod rates;
 mod registrations;
+mod security;
 mod tables;
 mod virtual_ports;
 
@@ -21,6 +22,7 @@ pub use missing::of_own_port;
 pub use other_subnets::{SpareLink, has_spare_ports};
 pub use ports::is_disabled;
 pub(crate) use rates::of_links;
+pub use security::of_security;
 use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::PortRef;
 use weft_mad::{Gid, Guid, Lid, PortNum};

@@ -45,6 +45,7 @@ fn snapshot() -> Snapshot {
         failed_links: uplinks.chain(topology.links_of(host.node)).map(failed).collect(),
         excluded_links: ExcludedLinks::new(&topology, sm_port, Default::default(), Vec::new(), silent_switches).into(),
         needs_enforcement: false,
+        has_public_secret: false,
         vport_faults: Vec::new(),
         table_faults: Vec::new(),
         topology: topology.clone(),

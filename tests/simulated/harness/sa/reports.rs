@@ -54,4 +54,3 @@ pub(crate) fn notices(world: &mut SaWorld, listener: Descriptor, time: Duration)
 pub(crate) fn prompt_notices(world: &mut SaWorld, listener: Descriptor) -> Vec<[u128; 2]> {
     notices(world, listener, AT_ONCE).iter().map(|it| it.get_all([notice::TRAP, notice::GID])).collect()
 }
-

@@ -172,7 +172,7 @@ impl PolicyTracker {
             self.is_outdated = false;
             self.use_policy(client);
             state.configuration = client.configuration.clone();
-            self.report_exposure(&client.keyring(), former_scheme);
+            state.has_public_secret = self.report_exposure(&client.keyring(), former_scheme);
             self.in_force = Some(client.configuration.clone());
             client.runtime().control(|control, _| {
                 control.note_key_scheme(KeyScheme::new(&client.configuration.settings));
@@ -272,11 +272,13 @@ impl PolicyTracker {
             .await;
     }
 
-    /// Logs that the M_Keys which are coming into force keep no host out of the other ports.
-    fn report_exposure(&self, keyring: &Keyring, former: KeyScheme) {
+    /// Logs that the M_Keys which are coming into force keep no host out of the other ports. Returns whether they
+    /// come from a secret that hosts have seen.
+    fn report_exposure(&self, keyring: &Keyring, former: KeyScheme) -> bool {
         let scheme = self.policy.key_scheme();
         let is_new = self.in_force.as_ref().is_none_or(|it| KeyScheme::new(&it.settings) != scheme);
-        if is_new && scheme.secret().is_some() && keyring.may_send(KeyScheme::Shared(scheme.setting())) {
+        let is_public = scheme.secret().is_some() && keyring.may_send(KeyScheme::Shared(scheme.setting()));
+        if is_new && is_public {
             error!(
                 target: "system",
                 code = "8114",
@@ -286,6 +288,7 @@ impl PolicyTracker {
         } else if former.secret().is_some() && scheme.secret().is_none() && scheme != KeyScheme::NONE {
             warn!(target: "system", "All ports get the same M_Key, since m_key_per_port is FALSE");
         }
+        is_public
     }
 
     fn use_policy(&self, client: &mut SmpClient<'_, impl Runtime>) {

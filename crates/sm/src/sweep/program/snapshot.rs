@@ -61,6 +61,7 @@ impl Programmer {
             unmanaged: state.unmanaged().clone(),
             excluded_links: state.excluded_links().clone(),
             needs_enforcement: needs_enforcement(state.grant_rules()),
+            has_public_secret: state.has_public_secret,
             table_faults: self.table_faults(state),
             vport_faults: self.vport_faults(state),
         };

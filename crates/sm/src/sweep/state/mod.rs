@@ -52,6 +52,8 @@ pub(crate) struct SweepState {
     /// The configuration that reads and writes follow.
     pub configuration: Arc<Configuration>,
     pub tenants: Arc<Tenants>,
+    /// The ports' M_Keys come from an `m_key` that all ports have shared.
+    pub has_public_secret: bool,
     /// Something has happened, so `SUBNET UP` is logged once the sweep is complete.
     pub subnet_up_due: bool,
     /// When the last SMPs completed, or the pass began.
@@ -112,6 +114,7 @@ impl SweepState {
             virtualizations: Virtualizations::default(),
             configuration,
             tenants: Arc::default(),
+            has_public_secret: false,
             subnet_up_due: true,
             now: Moment::START,
             pass_start: Moment::START,

@@ -45,6 +45,7 @@ impl Handler {
 
 pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<api::check::CheckRequest>(),
+    Handler::of::<api::check::SecurityCheckRequest>(),
     Handler::of::<api::counters::CountersRequest>(),
     Handler::of::<api::drain::DrainRequest>(),
     Handler::of::<api::drain::DrainListRequest>(),

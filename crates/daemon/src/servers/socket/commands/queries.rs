@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_api::commands::check::{CheckRequest, CheckResult};
+use weft_api::commands::check::{CheckRequest, CheckResult, SecurityCheckRequest};
 use weft_api::commands::counters::CountersRequest;
 use weft_api::commands::groups::GroupsRequest;
 use weft_api::commands::job::JobRequest;
@@ -154,6 +154,19 @@ impl Command for CheckRequest {
             findings: findings(caller, &subnet)?,
             topology: self.wants_topology.then(|| ibnetdiscover::write(topology)),
             lacks_counters: view.counters.is_some() && view.observer.snapshot().is_none(),
+        })
+    }
+}
+
+impl Command for SecurityCheckRequest {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let subnet = caller.subnet()?;
+        Ok(CheckResult {
+            nodes: subnet.topology.node_count(),
+            links: subnet.topology.links().count() / 2,
+            findings: check::of_security(&subnet, &caller.view()?.configuration_in_force().settings),
+            topology: None,
+            lacks_counters: false,
         })
     }
 }

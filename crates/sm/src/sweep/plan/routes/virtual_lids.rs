@@ -80,7 +80,7 @@ impl VirtualLids {
             let is_as_before = !self.changed_blocks.contains(&block)
                 && !entries.iter().any(|&(lid, source)| is_in_changed_row(lid) || is_in_changed_row(source));
             match &last {
-                Some((_, former)) if is_as_before => result.share_row(former, block),
+                Some((_, former)) if is_as_before => result.copy_row(former, block),
                 _ => {
                     for &(lid, source) in entries.iter().filter(|&&(_, source)| source <= tables.top()) {
                         result.set_column(lid, &column(&tables, source));
