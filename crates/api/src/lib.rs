@@ -4,6 +4,7 @@
 
 pub mod client;
 pub mod commands;
+pub mod daemon;
 pub mod degradation;
 pub mod event;
 pub mod exposition;

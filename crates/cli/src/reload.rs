@@ -9,7 +9,7 @@ use weft_api::names::GuidText;
 use weft_mad::Guid;
 use weft_text::escape;
 
-use super::connection::DaemonOptions;
+use super::connection::{DaemonOptions, ask_with_progress};
 use super::standbys::receipts;
 use super::{Failure, print};
 
@@ -40,7 +40,7 @@ pub(crate) fn run(ReloadArguments { no_wait, connection }: &ReloadArguments) -> 
     let mut failures = Vec::new();
     for daemon in connection.daemons()? {
         let port = daemon.port;
-        match daemon.ask(&ReloadRequest { wait }, connection.timeout()) {
+        match ask_with_progress(&daemon, &ReloadRequest { wait }, connection.timeout()) {
             Ok(reloaded) if connection.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
             Ok(reloaded) => print(&report(port, &reloaded))?,
             Err(ClientError::Refused(cause)) => failures.push(format!("{port}: not reloaded: {cause}")),

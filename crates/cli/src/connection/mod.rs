@@ -1,26 +1,34 @@
 //! The options and helpers of every command that talks to the daemon.
 
 mod daemon;
-mod search;
+pub(crate) mod search;
 
 use std::io::{self, Write};
 use std::time::Duration;
 
-pub(crate) use daemon::Daemon;
+pub(crate) use daemon::{ask_with_progress, follow};
 use serde::Serialize;
-use weft_api::commands::status::{Role, StatusReport, StatusRequest};
+use weft_api::daemon::Daemon;
 use weft_api::names::parse_guid;
 use weft_api::protocol::{Request, Unparsed};
 use weft_mad::Guid;
 
+use super::progress::Activity;
 use super::{Failure, print};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub(crate) struct DaemonOptions {
+pub(crate) struct DaemonChoice {
     /// The daemon on the port with this GUID, if there are several
     #[arg(short, long, value_name = "GUID", value_parser = parse_guid)]
-    guid: Option<Guid>,
+    pub guid: Option<Guid>,
+}
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct DaemonOptions {
+    #[command(flatten)]
+    choice: DaemonChoice,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -35,7 +43,7 @@ impl DaemonOptions {
     }
 
     pub(crate) fn ask_of<R: Request>(&self, daemon: &Daemon, request: &R) -> Result<R::Answer, Failure> {
-        daemon.ask(request, self.timeout()).map_err(daemon::failure)
+        ask_with_progress(daemon, request, self.timeout()).map_err(daemon::failure)
     }
 
     /// Prints the answer as JSON with `--json`, and otherwise as `text` formats it.
@@ -62,32 +70,12 @@ impl DaemonOptions {
 
     /// The running daemons. Fails if there is none.
     pub(crate) fn daemons(&self) -> Result<Vec<Daemon>, Failure> {
-        search::daemons(self.guid)
+        search::daemons(self.choice.guid)
     }
 
-    /// The only daemon. Of several that share a subnet, the master, or else a standby with a replica.
     pub(crate) fn daemon(&self) -> Result<Daemon, Failure> {
-        let mut daemons = self.daemons()?;
-        let chosen = if daemons.len() == 1 { Some(0) } else { self.choose(&daemons) };
-        let refusal = || {
-            let choices = search::choices(&daemons);
-            Failure::new(format!("several daemons are running; {choices}. They do not have one master"))
-        };
-        let index = chosen.ok_or_else(refusal)?;
-        Ok(daemons.swap_remove(index))
-    }
-
-    /// `None` unless all daemons have the same master.
-    fn choose(&self, daemons: &[Daemon]) -> Option<usize> {
-        let reports = daemons.iter().map(|daemon| self.ask_of(daemon, &StatusRequest { skips_findings: true }).ok());
-        let reports: Vec<StatusReport> = reports.collect::<Option<_>>()?;
-        let master_of = |report: &StatusReport| match report.role {
-            Role::Master => Some(report.port_guid),
-            _ => report.other_managers.iter().find(|it| it.role == Role::Master).map(|it| it.port_guid),
-        };
-        let master = master_of(reports.first()?)?;
-        let rank = |it: &StatusReport| (it.role != Role::Master, !it.replica.is_some_and(|replica| replica.in_step));
-        let best = (0..reports.len()).min_by_key(|&index| rank(&reports[index]));
-        best.filter(|_| reports.iter().all(|report| master_of(report) == Some(master)))
+        let daemons = self.daemons()?;
+        let _activity = (daemons.len() > 1).then(|| Activity::start(daemon::WAITING));
+        search::one_of(daemons, self.timeout())
     }
 }

@@ -13,7 +13,7 @@ use weft_api::event::Event;
 use weft_api::names::GuidText;
 use weft_text::escape;
 
-use super::connection::DaemonOptions;
+use super::connection::{self, DaemonOptions};
 use super::{Failure, check_written};
 
 /// List what has happened to the subnet, one event for each incident
@@ -58,7 +58,7 @@ pub(crate) fn run(
     }
     let mut heading = Some(heading);
     let mut written = Ok(());
-    daemon.follow(&request, connection.timeout(), |event: Event| {
+    connection::follow(&daemon, &request, connection.timeout(), |event: Event| {
         let line = match connection.json {
             true => serde_json::to_string(&event).map(|json| json + "\n").map_err(io::Error::from),
             false => Ok(heading.take().unwrap_or_default() + &row(&event, own)),
