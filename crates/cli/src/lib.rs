@@ -1,5 +1,6 @@
 //! `weft`, the operator's program. Each command has a file.
 
+mod api;
 mod check;
 mod config;
 mod connection;
@@ -50,6 +51,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    Api(api::ApiArguments),
     Check(check::CheckArguments),
     Config(config::ConfigArguments),
     Counters(counters::CountersArguments),
@@ -120,6 +122,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Err(mistake) => mistake.exit(),
     };
     let outcome = match command_line.command {
+        Command::Api(arguments) => api::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Config(arguments) => config::run(arguments),
         Command::Counters(arguments) => counters::run(arguments),

@@ -42,5 +42,6 @@ pub use qos_tables::{PortKind, QosTables};
 pub use settings::Settings;
 pub use shared_policy::{SharedPolicy, canonical_qos};
 pub use source::Source;
+pub use syntax::listener::parse_listen_address;
 pub use values::*;
 pub use yaml::{MAX_YAML_BYTES, SettingsShown, is_yaml, parse_yaml, to_yaml};

@@ -1,7 +1,7 @@
 //! How the value of a setting is spelled, in a flag and in opensm.conf alike.
 
 mod form;
-mod listener;
+pub(crate) mod listener;
 mod lists;
 mod numbers;
 mod words;
