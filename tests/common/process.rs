@@ -62,7 +62,7 @@ impl Process {
     pub(crate) fn finish(mut self) -> Finished {
         let status = eventually(|| self.child.try_wait().unwrap());
         let Some(status) = status else { panic!("{} did not exit", self.command) };
-        Finished { status, stdout: self.stdout().text(), stderr: self.stderr_text() }
+        Finished { status, stdout: self.stdout().text(), stderr: self.stderr().text() }
     }
 
     /// Sends SIGTERM, and asserts that the process exits with status 0.
@@ -79,8 +79,8 @@ impl Process {
         self.finish();
     }
 
-    fn stderr_text(&self) -> String {
-        Log::at(self.stderr.path()).text()
+    pub(crate) fn stderr(&self) -> Log {
+        Log::at(self.stderr.path())
     }
 }
 
@@ -88,7 +88,7 @@ impl Drop for Process {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let status = self.child.try_wait();
-            eprintln!("--- {} ({status:?})\n{}{}", self.command, self.stdout().text(), self.stderr_text());
+            eprintln!("--- {} ({status:?})\n{}{}", self.command, self.stdout().text(), self.stderr().text());
         }
         _ = self.child.kill();
         _ = self.child.wait();

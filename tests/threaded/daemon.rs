@@ -15,7 +15,7 @@ use crate::common::{Finished, Log, Process, start_weft_at};
 pub(crate) struct TestDaemon {
     pub log: Log,
     pub signals: Sender<Signal>,
-    socket_folder: PathBuf,
+    pub socket_folder: PathBuf,
     thread: Option<JoinHandle<Exit>>,
 }
 

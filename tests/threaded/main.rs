@@ -15,6 +15,7 @@ mod commands;
 mod console;
 mod failover;
 mod lifecycle;
+mod rest_api;
 mod restart;
 mod sa_load;
 mod watchdog;

@@ -10,7 +10,7 @@ use crate::fabric::ThreadedFabric;
 
 const CLOSED: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : ALL_CAS;";
 
-fn closed_fabric() -> (ThreadedFabric, TestDaemon) {
+pub(crate) fn closed_fabric() -> (ThreadedFabric, TestDaemon) {
     let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
     let daemon = fabric.bring_up("H0", &["-P", &fabric.sandbox.write("partitions.conf", CLOSED)]);
     (fabric, daemon)
@@ -23,13 +23,13 @@ impl TestDaemon {
         self.weft(&Vec::from_iter(["partition"].into_iter().chain(words.split(' ')))).success()
     }
 
-    fn export(&self) -> String {
+    pub(crate) fn export(&self) -> String {
         self.weft(&["partitions", "--export"]).success()
     }
 }
 
 impl ThreadedFabric {
-    fn pkeys(&self, host: &str) -> Vec<u16> {
+    pub(crate) fn pkeys(&self, host: &str) -> Vec<u16> {
         let port = self.port(host, 1);
         self.with(|sim| sim.pkeys(port)).into_iter().filter(|&key| key != PKey(0)).map(|key| key.0).collect()
     }

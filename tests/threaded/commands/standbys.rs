@@ -9,7 +9,7 @@ use crate::daemon::TestDaemon;
 use crate::fabric::ThreadedFabric;
 
 /// A master on H0 and a standby on H5, which has these settings.
-pub(super) fn pair(standby_settings: &str) -> (ThreadedFabric, TestDaemon, TestDaemon) {
+pub(crate) fn pair(standby_settings: &str) -> (ThreadedFabric, TestDaemon, TestDaemon) {
     let fabric = ThreadedFabric::in_real_time();
     let master = fabric.start_apart("H0", &["-p", "9"]);
     master.log.wait_for_line("SUBNET UP", 1);
@@ -18,7 +18,7 @@ pub(super) fn pair(standby_settings: &str) -> (ThreadedFabric, TestDaemon, TestD
     (fabric, master, standby)
 }
 
-pub(super) fn wait_until_warm(master: &TestDaemon, standby: &TestDaemon) {
+pub(crate) fn wait_until_warm(master: &TestDaemon, standby: &TestDaemon) {
     master.wait_for_status("a warm standby", |status| status["other_managers"][0]["replica"]["warm"] == true);
     standby.wait_for_status("a warm replica", |status| status["replica"]["warm"] == true);
 }
