@@ -4,12 +4,13 @@ use std::process::Command;
 
 use crate::common::{Process, Sandbox, WEFTSM};
 
-const UNITS: [(&str, &str); 3] = [
+const UNITS: [(&str, &str); 4] = [
+    ("weftsm-api.service", include_str!("../../../etc/systemd/weftsm-api.service")),
     ("weftsm.service", include_str!("../../../etc/systemd/weftsm.service")),
     ("weftsm@.service", include_str!("../../../etc/systemd/weftsm@.service")),
     ("weftsm-port@.service", include_str!("../../../etc/systemd/weftsm-port@.service")),
 ];
-const TARGETS: &str = "sysinit.target network.target remote-fs-pre.target";
+const TARGETS: &str = "sysinit.target network.target network-online.target remote-fs-pre.target";
 
 #[test]
 fn a_folder_on_nfs_forms_no_ordering_cycle() {
@@ -25,7 +26,7 @@ fn a_folder_on_nfs_forms_no_ordering_cycle() {
         }
         let mount = format!("{}.mount", folder.replace('/', "-"));
         sandbox.write(&mount, format!("[Mount]\nWhat=server:/export\nWhere=/{folder}\nType=nfs\n"));
-        let units = "weftsm.service weftsm@0x1.service weftsm-port@issm0.service";
+        let units = "weftsm.service weftsm@0x1.service weftsm-port@issm0.service weftsm-api.service";
         sandbox.write("boot.target", format!("[Unit]\nWants={TARGETS} {mount} {units}\n"));
 
         // SYSTEMD_UNIT_PATH hides this machine's own units.
