@@ -16,9 +16,7 @@ use tokio::time::timeout_at;
 
 use crate::Options;
 use crate::endpoints::{Operation, Upstream};
-use crate::limits::{
-    ANSWER_TIMEOUT, MAX_BODY_BYTES, MAX_CHANGES_AT_DAEMON, MAX_QUERIES_AT_DAEMON, MAX_REQUESTS, START_TIMEOUT,
-};
+use crate::limits::{ANSWER_TIMEOUT, MAX_AT_DAEMON, MAX_BODY_BYTES, MAX_OF_ONE_KIND, MAX_REQUESTS, START_TIMEOUT};
 use crate::log::{self, LimitedLog, shortened};
 use crate::rejection::Rejection;
 use crate::secrets::{Account, Secrets};
@@ -29,9 +27,9 @@ pub(crate) struct Gateway {
     secrets: Mutex<Arc<Secrets>>,
     pub limited_log: LimitedLog,
     requests: Semaphore,
-    /// Queries have places of their own, so that they do not wait behind a burst of changes.
     queries: Semaphore,
     changes: Semaphore,
+    at_daemon: Semaphore,
 }
 
 pub(crate) struct Peer {
@@ -53,8 +51,9 @@ impl Gateway {
             secrets: Mutex::new(Arc::new(secrets)),
             limited_log: LimitedLog::default(),
             requests: Semaphore::new(MAX_REQUESTS),
-            queries: Semaphore::new(MAX_QUERIES_AT_DAEMON),
-            changes: Semaphore::new(MAX_CHANGES_AT_DAEMON),
+            queries: Semaphore::new(MAX_OF_ONE_KIND),
+            changes: Semaphore::new(MAX_OF_ONE_KIND),
+            at_daemon: Semaphore::new(MAX_AT_DAEMON),
         }
     }
 
@@ -119,8 +118,9 @@ impl Gateway {
 
         let (head, body) = request.into_parts();
         let operation = Operation::parse(&head.method, &head.uri, &read_body(body, arrival).await?)?;
-        let places = if matches!(operation, Operation::Query(_)) { &self.queries } else { &self.changes };
-        let Ok(Ok(_place)) = timeout_at((arrival + START_TIMEOUT).into(), places.acquire()).await else {
+        let of_kind = if matches!(operation, Operation::Query(_)) { &self.queries } else { &self.changes };
+        let places = async { (of_kind.acquire().await, self.at_daemon.acquire().await) };
+        let Ok(_places) = timeout_at((arrival + START_TIMEOUT).into(), places).await else {
             let seconds = START_TIMEOUT.as_secs();
             return Err(Rejection::unavailable(format_args!(
                 "the daemon was busy for {seconds} s; nothing has changed"

@@ -7,9 +7,10 @@ use std::time::Duration;
 pub(crate) const MAX_CONNECTIONS: usize = 900;
 /// Requests with a valid credential that are being read, queued or answered.
 pub(crate) const MAX_REQUESTS: usize = 768;
-/// These two leave some of the daemon's 8 places to the operator's commands.
-pub(crate) const MAX_CHANGES_AT_DAEMON: usize = 4;
-pub(crate) const MAX_QUERIES_AT_DAEMON: usize = 2;
+/// One of the daemon's 8 places stays free for the operator's commands.
+pub(crate) const MAX_AT_DAEMON: usize = 7;
+/// For changes and for queries, so that neither kind waits behind a burst of the other.
+pub(crate) const MAX_OF_ONE_KIND: usize = MAX_AT_DAEMON - 1;
 
 /// The request line and the headers. Within it, hyper allows a URL of 65,534 bytes and 100 headers.
 pub(crate) const MAX_HEAD_BYTES: usize = 80 << 10;

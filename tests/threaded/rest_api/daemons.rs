@@ -52,16 +52,16 @@ fn a_standby_answers_queries_and_names_the_master_for_changes() {
 
 #[test]
 #[ignore = "slow"]
-fn a_daemon_that_never_answers_has_only_four_changes_at_once() {
+fn a_daemon_that_never_answers_has_only_six_changes_at_once() {
     let sandbox = Sandbox::new();
     let _stuck = UnixListener::bind(sandbox.path("0x0000000000000001.sock")).unwrap();
     let gateway = Gateway::start(sandbox.root(), &[]);
-    let mut connections = [(); 6].map(|()| gateway.connect());
+    let mut connections = [(); 8].map(|()| gateway.connect());
     for connection in &mut connections {
         connection.send(request("DELETE", &format!("{PKEYS}/0xa"), LOGIN, ""));
     }
     gateway.get("/ufmRest/app/ufm_version").ok();
     let mut statuses = connections.map(|mut connection| connection.answer().status);
     statuses.sort();
-    assert_eq!(statuses, [503, 503, 504, 504, 504, 504]);
+    assert_eq!(statuses, [503, 503, 504, 504, 504, 504, 504, 504]);
 }
