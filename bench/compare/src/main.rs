@@ -29,12 +29,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use sections::{commands, lifecycle, sa, scale, upheaval, wire};
+use sections::{commands, lifecycle, sa, scale, tenants, upheaval, wire};
 use weft_fabric::Topology;
 
 const DEFAULT_FABRIC: &str = "tree3:24";
 const FULL_SUBNET: &str = "tree3:56";
 const LARGE_CLUSTER: &str = "tree3:36/1,1";
+const SR_IOV_CLUSTER: &str = "tree3:20";
 const IMPERFECT_FABRICS: [&str; 2] = ["dragonfly:12,6+6/1,1", LARGE_CLUSTER];
 
 /// Measures weftsm beside OpenSM on simulated fabrics
@@ -42,7 +43,7 @@ const IMPERFECT_FABRICS: [&str; 2] = ["dragonfly:12,6+6/1,1", LARGE_CLUSTER];
 #[command(bin_name = "bench/run", args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct CommandLine {
     /// As `weft sim serve` takes it [default: tree3:24; for `subnet` tree3:56; for `commands` tree3:36/1,1; for
-    /// `upheaval` that and a damaged dragonfly]
+    /// `vports` tree3:20; for `upheaval` that and a damaged dragonfly]
     fabric: Option<String>,
     /// What to measure
     #[arg(long, value_name = "SECTION", value_delimiter = ',', default_value = "upheaval,lifecycle,wire")]
@@ -83,6 +84,10 @@ enum Section {
     Routing,
     /// weftsm alone: how long each command of `weft` takes
     Commands,
+    /// On ibsim: a host is added to one of 1,000 tenants
+    Tenants,
+    /// weftsm alone: 16 virtual ports on each host, and one more
+    Vports,
 }
 
 fn main() -> ExitCode {
@@ -112,6 +117,8 @@ impl CommandLine {
             }
             Section::Subnet => scale::report_subnet(&fabric(FULL_SUBNET)?, runs),
             Section::Commands => commands::report(&fabric(LARGE_CLUSTER)?, runs),
+            Section::Tenants => tenants::report_tenants(&fabric(DEFAULT_FABRIC)?, runs),
+            Section::Vports => tenants::report_vports(&fabric(SR_IOV_CLUSTER)?, runs),
             Section::Routing => {
                 let series: Result<Vec<_>, _> = self.series.iter().map(|name| Fabric::load(name)).collect();
                 scale::report_routing(&series?, runs);

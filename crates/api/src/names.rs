@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::Serializer;
+use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize};
 use weft_fabric::PortKey;
 use weft_mad::{Guid, PortNum};
@@ -57,14 +59,29 @@ impl fmt::Display for NodeName {
 }
 
 /// A port by name, which prints as `leaf-3:7`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct PortName {
     pub node: String,
     pub node_guid: GuidText,
     pub port: u8,
     /// The index of a virtual port, which prints as `node7 mlx5_0:1/3`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub virtual_port: Option<u16>,
+}
+
+/// JSON has `virtual_port` only for a virtual port. Replication's format has no field names, so it can omit nothing.
+impl Serialize for PortName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let has_index = self.virtual_port.is_some() || !serializer.is_human_readable();
+        let mut fields = serializer.serialize_struct("PortName", 3 + usize::from(has_index))?;
+        fields.serialize_field("node", &self.node)?;
+        fields.serialize_field("node_guid", &self.node_guid)?;
+        fields.serialize_field("port", &self.port)?;
+        if has_index {
+            fields.serialize_field("virtual_port", &self.virtual_port)?;
+        }
+        fields.end()
+    }
 }
 
 impl PortName {

@@ -66,6 +66,12 @@ fn the_limits_count_each_port_and_apply_only_in_the_trust_model() {
 fn a_port_above_the_rate_threshold_gets_no_answer_for_a_while_and_the_others_do() {
     let mut world = SaWorld::running_with(settings("sa_rate_threshold 10"));
     let request = path_between(world.gid("H1"), world.gid("H2"));
+    let mut is_answered = || {
+        let client = world.client("H3");
+        world.exchange(client, &request).is_some()
+    };
+    assert_eq!((0..20).position(|_| !is_answered()), Some(10));
+    assert_eq!(world.log().count("more than 10 requests in 100 ms"), 1);
     let answered = |world: &SaWorld, host, request: &Request| {
         (0..50).filter_map(|transaction| world.inject(world.address_of(host), request.bytes(transaction))).count()
     };
@@ -73,10 +79,4 @@ fn a_port_above_the_rate_threshold_gets_no_answer_for_a_while_and_the_others_do(
     assert_eq!(answered(&world, "H1", &request.clone().trusted()), 50);
     world.run_for(AT_ONCE);
     assert_eq!(answered(&world, "H1", &request), 10);
-    let mut is_answered = || {
-        let client = world.client("H3");
-        world.exchange(client, &request).is_some()
-    };
-    assert_eq!((0..20).position(|_| !is_answered()), Some(10));
-    assert_eq!(world.log().count("more than 10 requests in 100 ms"), 1);
 }

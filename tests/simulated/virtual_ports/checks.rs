@@ -4,7 +4,7 @@ use weft_mad::{AttributeId, PKey};
 use weft_sim::{Behaviour, VPortQuirk, VirtualizationSets};
 
 use super::{ENABLED, running, without_sm};
-use crate::harness::{SECOND, World, configuration, settings};
+use crate::harness::{AT_ONCE, SECOND, World, configuration, settings};
 
 fn sets_to(world: &World, host: &str) -> VirtualizationSets {
     let node = world.node(host);
@@ -42,11 +42,18 @@ fn a_write_that_changes_the_physical_ports_pkeys_is_undone_and_is_the_last() {
     world.with_node("H5", |fabric, node| fabric.set_vport_quirk(node, Some(VPortQuirk::AliasedPKeyTable)));
     let rules = "Default=0x7fff : ALL=full; hosts=1 : ALL_CAS=full; guests=2 : ALL_VCAS=full;";
     let partitioned = world.partitioned(settings(ENABLED), rules);
-    world.bring_up(partitioned);
-    world.run_for(900 * SECOND);
+    let sets = world.sets_during(|world| {
+        world.bring_up(partitioned);
+        world.run_for(900 * SECOND);
+    });
     let port = world.port("H5", 1);
     assert_eq!(world.fabric().pkeys(port), [0xffff, 0x8001].map(PKey));
-    assert_eq!((sets_to(&world, "H5").to_vports, world.vport_lid(("H5", 1))), (1, None));
+    assert_eq!(
+        (sets_to(&world, "H5").to_vports, world.vport_lid(("H5", 1))),
+        (1, None),
+        "{:?}",
+        Vec::from_iter(sets.iter().filter(|set| set.0 == port))
+    );
     assert_eq!(world.log().count("has changed the physical port's P_Keys"), 1);
 }
 
@@ -66,9 +73,15 @@ fn an_hca_that_does_not_answer_holds_up_no_other_and_is_tried_again() {
     let mut world = running();
     world.set_behaviour("H5", Behaviour::Ignores(AttributeId::VPortInfo));
     world.add_vport(("H5", 2));
-    world.run_for(10 * SECOND);
-    world.add_vport(("H9", 2));
-    assert!(world.run_until(SECOND, |world| world.vport_lid(("H9", 2)).is_some()));
+    let mut waits = Vec::new();
+    for index in 2..60 {
+        world.run_for(SECOND / 3);
+        let start = world.now();
+        world.add_vport(("H9", index));
+        assert!(world.run_until(2 * SECOND, |world| world.vport_lid(("H9", index)).is_some()));
+        waits.push(world.now() - start);
+    }
+    assert!(waits.iter().filter(|&&wait| wait > AT_ONCE).count() <= 3, "{waits:?}");
     world.assert_up(&[]);
     assert!(world.vport_lid(("H5", 1)).is_some());
     world.set_behaviour("H5", Behaviour::Normal);

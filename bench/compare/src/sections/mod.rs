@@ -5,5 +5,6 @@ pub(crate) mod lifecycle;
 pub(crate) mod sa;
 pub(crate) mod scale;
 mod start;
+pub(crate) mod tenants;
 pub(crate) mod upheaval;
 pub(crate) mod wire;

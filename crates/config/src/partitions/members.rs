@@ -72,7 +72,7 @@ impl Members {
     /// The port's memberships as the file gives them, and the P_Key for slot 0.
     pub(super) fn of(&self, port: MemberPort) -> (BTreeMap<PKey, Membership>, Option<PKey>) {
         let kind = match port.node_type {
-            _ if port.is_virtual => Some(Ports::VirtualPorts),
+            _ if port.is_virtual => Some(Ports::Virtual),
             NodeType::ChannelAdapter => Some(Ports::Hcas),
             NodeType::Switch => Some(Ports::Switches),
             NodeType::Router => Some(Ports::Routers),

@@ -124,7 +124,7 @@ impl Partitions {
                 );
             }
         }
-        if self.rules.iter().flat_map(|rule| &rule.members).any(|&(ports, _)| ports == rule::Ports::VirtualPorts) {
+        if self.rules.iter().flat_map(|rule| &rule.members).any(|&(ports, _)| ports == rule::Ports::Virtual) {
             for guid in listed.into_iter().chain([other]) {
                 text += &format!("virtual {:x} {}\n", guid.0, describe_port(MemberPort::virtual_port(guid)));
             }

@@ -24,7 +24,7 @@ pub(crate) struct Rule {
 pub(crate) enum Ports {
     All,
     Hcas,
-    VirtualPorts,
+    Virtual,
     Switches,
     Routers,
     Sm,
@@ -35,7 +35,7 @@ impl Ports {
     pub(crate) const KEYWORDS: [(&str, Self); 6] = [
         ("ALL", Self::All),
         ("ALL_CAS", Self::Hcas),
-        ("ALL_VCAS", Self::VirtualPorts),
+        ("ALL_VCAS", Self::Virtual),
         ("ALL_SWITCHES", Self::Switches),
         ("ALL_ROUTERS", Self::Routers),
         ("SELF", Self::Sm),

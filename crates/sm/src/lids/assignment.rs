@@ -74,12 +74,21 @@ pub(crate) struct LidManager {
     taken: LidSet,
     /// The entries that this SM has stored. Other entries of the file may be another subnet's, and are never removed.
     stored: BTreeMap<Guid, LidRange>,
+    /// Endpoints that we do not know of may be using LIDs up to this one.
+    pub(crate) doubtful_top: Lid,
 }
 
 impl LidManager {
     pub(crate) fn new(file: LidCache, precedence: Precedence) -> Self {
         let remembered = if precedence == Precedence::Neither { Arc::default() } else { Arc::new(file) };
-        Self { precedence, remembered, assigned: BTreeMap::new(), taken: LidSet::default(), stored: BTreeMap::new() }
+        Self {
+            precedence,
+            remembered,
+            assigned: BTreeMap::new(),
+            taken: LidSet::default(),
+            stored: BTreeMap::new(),
+            doubtful_top: Lid::default(),
+        }
     }
 
     /// The LIDs of a port in the last assignment.
@@ -137,7 +146,8 @@ impl LidManager {
         for avoids_reserved in [true, false] {
             let mut free = FreeLids::up_to(limit);
             for (request, grant) in requests.iter().zip(&mut granted).filter(|(_, grant)| grant.is_none()) {
-                let is_taken = |lids| avoids_reserved && reserved.overlaps(lids) || taken.overlaps(lids);
+                let is_reserved = |lids: LidRange| lids.base() <= self.doubtful_top || reserved.overlaps(lids);
+                let is_taken = |lids| avoids_reserved && is_reserved(lids) || taken.overlaps(lids);
                 *grant = free.first(request.lmc, |lids| !is_taken(lids));
                 if let Some(lids) = *grant {
                     taken.insert(lids);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use weft_config::{MemberPort, PortKind};
 use weft_fabric::{NodeId, PortKey, PortRef};
+use weft_mad::Lid;
 use weft_mad::{CapabilityMask, Mtu, PortInfo, PortInfoModifier, PortNum, PortState, VlCount};
 use weft_subnet::grants::member_port;
 
@@ -115,6 +116,12 @@ impl SubnetModel {
     pub(crate) fn is_running(&self, switch: NodeId) -> bool {
         self.topology.node(switch).switch_info.top_in_force().is_some()
             && self.topology.links_of(switch).any(|(port, _)| self.info(port).state() == PortState::Active)
+    }
+
+    /// The lowest LinearFDBTop among the running switches, so that one wild value does not enlarge every LFT.
+    pub(crate) fn lowest_running_top(&self) -> Lid {
+        let running = self.topology.switches().filter(|&(switch, _)| self.is_running(switch));
+        running.map(|(_, switch)| switch.switch_info.linear_fdb_top()).min().unwrap_or_default()
     }
 
     pub(crate) fn is_described(&self, port: PortRef) -> bool {

@@ -66,6 +66,12 @@ impl SubnetModel {
         self.virtual_ports.unread.contains(&port) && self.is_managed(port)
     }
 
+    /// While some virtual ports are unread, any LID up to this one may be in use by them.
+    pub(crate) fn top_of_unread_vports(&self) -> Lid {
+        let has_unread = self.virtual_ports.unread.iter().any(|&port| self.has_unread_vports(port));
+        if has_unread { self.lowest_running_top() } else { Lid::default() }
+    }
+
     pub(crate) fn note_unread_vports(&mut self, port: PortRef) {
         self.virtual_ports.unread.insert(port);
     }

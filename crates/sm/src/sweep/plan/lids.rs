@@ -143,6 +143,7 @@ impl LidPlan {
         let mut requests: Vec<LidRequest> = ports.iter().map(|&port| request(model, port, settings)).collect();
         let vports = self.admit_vports(model, &due);
         requests.extend(vports.iter().map(|&(_, request)| request));
+        self.manager.doubtful_top = model.top_of_unread_vports();
         let changes = self.manager.assign(&requests, &due, limit);
         self.change_count +=
             u64::from(changes.iter().any(|(&guid, lids)| lids.is_some() && model.find_port(guid).is_some()));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tracing::{error, info};
 use weft_config::Virtualization;
 use weft_fabric::PortRef;
+use weft_mad::AttributeId;
 use weft_mad::{Guid, Moment, NodeType, PortState, VPortIndex, VendorCapabilities};
 use weft_subnet::VPortFault;
 
@@ -17,6 +18,8 @@ const TRIES: u32 = 3;
 /// The pause after a failed reading doubles from the first to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// The sweep has waited for the timeout, and must be free for other work most of the time.
+const PAUSE_AFTER_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Virtualizations {
@@ -162,6 +165,12 @@ impl SweepState {
         if known.fault.take().is_some() {
             info!("The virtual ports of {} work again", self.topology().name(port));
         }
+    }
+
+    pub(crate) fn note_vport_timeout(&mut self, port: PortRef, attribute: AttributeId) {
+        self.note_vport_fault(port, VPortFault::Unanswered(attribute), &[]);
+        let known = self.virtualizations.of(port);
+        known.pause_end = known.pause_end.max(self.now + PAUSE_AFTER_TIMEOUT);
     }
 
     /// Stops the writes to the port's virtual ports, until it has been read again. `answer` is the attribute that

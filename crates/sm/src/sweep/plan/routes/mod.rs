@@ -100,7 +100,7 @@ impl RoutePlan {
         // Lowering LinearFDBTop would cost a write to every switch, and gain nothing.
         let last = self.routed.as_ref().map(|routed| &routed.inputs);
         let planned_top = self.current.as_ref().map_or(model.lfts().top(), |current| current.top);
-        let former_top = last.map_or_else(|| lowest_running_top(model), |last| last.top).max(planned_top);
+        let former_top = last.map_or_else(|| model.lowest_running_top(), |last| last.top).max(planned_top);
         let mut inputs = RoutingInputs {
             top: highest.max(former_top.min(lids.limit())),
             dead_ends: self.destination_tracker.dead_ends(model, &graph),
@@ -250,10 +250,4 @@ impl RoutePlan {
         let tree = SpanningTree::new(&reduced, |_, _| true, &vec![false; reduced.switch_count()], &Default::default());
         (reduced != *graph && tree.component_count() == 1).then_some(reduced)
     }
-}
-
-/// The lowest LinearFDBTop among the running switches, so that one wild value does not enlarge every LFT.
-fn lowest_running_top(model: &SubnetModel) -> Lid {
-    let running = model.topology().switches().filter(|&(switch, _)| model.is_running(switch));
-    running.map(|(_, switch)| switch.switch_info.linear_fdb_top()).min().unwrap_or_default()
 }

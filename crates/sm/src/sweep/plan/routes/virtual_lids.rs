@@ -2,6 +2,7 @@
 //!
 //! The engines never see these LIDs. A copy of a route adds no channel dependency, so it needs no verifying either.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use weft_fabric::{Endpoint, Lfts};
 use weft_mad::{BlockNum, Lid, PortNum};
 use weft_routing::Destination;
 
-use super::wanted_lfts::column;
+use super::wanted_lfts::{column, entries_in_force};
 use crate::sweep::change_tracking::EndpointCache;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::plan::lids::LidPlan;
@@ -91,6 +92,16 @@ impl VirtualLids {
         self.changed_blocks.clear();
         self.last = Some((tables, result.clone()));
         result
+    }
+
+    /// Leaves the LIDs that unread virtual ports may have as the switches route them.
+    pub(super) fn keep_unread(&self, model: &SubnetModel, tables: &mut Lfts) {
+        let top = model.top_of_unread_vports().min(tables.top());
+        let in_force = LazyCell::new(|| entries_in_force(model));
+        let is_unknown = |lid: &Lid| !self.sources.contains_key(lid) && find(&self.destinations, *lid).is_none();
+        for lid in (1..=top.0).map(Lid).filter(is_unknown) {
+            tables.set_column(lid, &column(&in_force, lid));
+        }
     }
 
     /// The tables as the engines know them.

@@ -95,6 +95,7 @@ impl RoutePlan {
             self.patch_hosts(&mut tables);
         }
         let mut tables = self.virtual_lids.add_to(tables);
+        self.virtual_lids.keep_unread(model, &mut tables);
         for &switch in model.unmanaged().iter().filter(|&&port| model.is_switch(port)) {
             let Some(switch) = tables.find(model.topology().node(switch.node).guid()) else { continue };
             for block in tables.blocks() {

@@ -20,8 +20,8 @@ use crate::sweep_triggers::ReadDepth;
 
 /// How many HCA ports are sent SMPs together.
 const PORTS_AT_ONCE: usize = 64;
-/// Each port is sent this many SMPs before the failures and the time are looked at.
-const SMPS_PER_STEP: usize = 8;
+/// Each port is sent this many SMPs before the failures and the time are looked at. A node takes no more at once.
+const SMPS_PER_STEP: usize = 2;
 /// One attribute of [`PORTS_AT_ONCE`] ports may take this long, and [`TIME_PER_SMP`] for each SMP to one port.
 const BASE_TIME: Duration = Duration::from_secs(1);
 const TIME_PER_SMP: Duration = Duration::from_millis(1);
@@ -49,9 +49,10 @@ async fn send_to_ports<I: Copy, A: Attribute>(
     let (failing, others): (Vec<_>, Vec<_>) =
         items.iter().partition(|&(&port, _)| state.virtualizations.has_failed(port));
     let mut failed = BTreeSet::new();
-    for batch in others.chunks(PORTS_AT_ONCE).chain(failing.chunks(1)) {
+    let batches = others.chunks(PORTS_AT_ONCE).map(|batch| (batch, SMPS_PER_STEP));
+    for (batch, step_size) in batches.chain(failing.chunks(1).map(|batch| (batch, 1))) {
         let mut deadline = state.now + BASE_TIME;
-        for first in (0..).step_by(SMPS_PER_STEP) {
+        for first in (0..).step_by(step_size) {
             let left = batch.iter().filter(|(port, items)| first < items.len() && !failed.contains(*port));
             let left = Vec::from_iter(left.copied());
             if left.is_empty() {
@@ -60,14 +61,14 @@ async fn send_to_ports<I: Copy, A: Attribute>(
             if state.now > deadline {
                 for (&port, _) in left {
                     failed.insert(port);
-                    state.note_vport_fault(port, VPortFault::Unanswered(A::ID), &[]);
+                    state.note_vport_timeout(port, A::ID);
                 }
                 break;
             }
-            deadline = deadline + TIME_PER_SMP * SMPS_PER_STEP as u32;
-            // Neighboring SMPs go to different nodes, since a node takes only two at a time.
+            deadline = deadline + TIME_PER_SMP * step_size as u32;
+            // Neighboring SMPs go to different nodes.
             let of_rank = |rank: usize| left.iter().filter_map(move |&(&port, items)| Some((port, *items.get(rank)?)));
-            let step = Vec::from_iter((first..first + SMPS_PER_STEP).flat_map(of_rank));
+            let step = Vec::from_iter((first..first + step_size).flat_map(of_rank));
             io.send(
                 state,
                 step,
@@ -79,7 +80,10 @@ async fn send_to_ports<I: Copy, A: Attribute>(
                     let verdict = match answer {
                         Ok(answer) => on_reply(state, port, item, Some(answer)),
                         Err(Failure::Refused(_)) => on_reply(state, port, item, None),
-                        Err(Failure::NoAnswer | Failure::Busy) => Err(unanswered::<A>()),
+                        Err(Failure::NoAnswer | Failure::Busy) => {
+                            failed.insert(port);
+                            return state.note_vport_timeout(port, A::ID);
+                        }
                         // The port has no path now. Discovery finds it again, or finds that it has gone.
                         Err(Failure::Withdrawn) => {
                             failed.insert(port);
