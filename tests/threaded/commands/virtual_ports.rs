@@ -14,14 +14,14 @@ fn a_virtual_port_is_listed_named_and_added_to_a_tenant() {
     let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
     let add = |host, description| {
         let at = VPortRef::new(fabric.port(host, 1), 3);
-        fabric.with(|sim| {
-            sim.support_vports(at.port.node, 8).unwrap();
-            sim.add_vport(at, VPortConfig::new(Guid(0x0002_c903_00aa_0001), description)).unwrap();
-        });
+        fabric.with(|sim| sim.add_vport(at, VPortConfig::new(Guid(0x0002_c903_00aa_0001), description))).unwrap();
     };
+    for hca in ["H1", "H2"].map(|host| fabric.node(host)) {
+        fabric.with(|sim| sim.support_vports(hca, 8)).unwrap();
+    }
     add("H1", "guest\x1b[2J");
     let daemon = fabric.bring_up("H0", &["-F", &fabric.sandbox.write("conf", "virt_enabled 2\n")]);
-    let entry = || daemon.json(&["nodes", "H1"])["nodes"][0]["ports"][1].clone();
+    let entry = || daemon.json(&["nodes", "H1"])["nodes"][0]["end_ports"][1].clone();
     daemon.wait_until("the virtual port", || entry()["state"] == "Active");
     assert_eq!((&entry()["guid"], &entry()["virtual_port"]["index"]), (&json!(GUID), &json!(3)));
     assert_eq!(entry()["virtual_port"]["description"], "guest\\x1b[2J");

@@ -27,7 +27,7 @@ impl Warnings {
             notices.push(format!("{path}: {}", self.unknown_summary()));
         } else {
             notices.extend(self.unknown.iter().map(|(line, key)| {
-                let guess = nearest_key(key, key.len() / 2).map(|known| format!("; the nearest key is {known}"));
+                let guess = nearest_key(key, key.len() * 2 / 5).map(|known| format!("; the nearest key is {known}"));
                 let line = line.map(|line| format!(":{line}")).unwrap_or_default();
                 format!("{path}{line}: ignored the unknown key {}{}", quoted(key), guess.unwrap_or_default())
             }));

@@ -152,6 +152,8 @@ fn add_link(state: &mut SweepState, discovery: &mut Discovery, egress_port: Port
     if !state.is_switch(far) && far != state.own_port() {
         // An HCA may have moved here from behind a silent switch, which cannot report that.
         state.remove_link(far);
+        // Another HCA may have claimed this one's GUID until now.
+        state.model.store_device(far.node, info);
         match state.find_port(info.port_guid()) {
             Some(holder) => return record_duplicate_guid(state, egress_port, info.port_guid(), holder),
             None => add_end_port(state, discovery, far, info),

@@ -271,6 +271,14 @@ impl SubnetModel {
         }
     }
 
+    /// The vendor and the device decide which attributes a node is asked for.
+    pub(crate) fn store_device(&mut self, id: NodeId, found: &NodeInfo) {
+        let mut info = self.topology.node(id).info;
+        if *info.set_vendor_id(found.vendor_id()).set_device_id(found.device_id()) != self.topology.node(id).info {
+            self.topology.node_mut(id).info = info;
+        }
+    }
+
     pub(crate) fn store_switch_info(&mut self, switch: NodeId, info: SwitchInfo) {
         if self.topology.node(switch).switch_info != info {
             self.topology.node_mut(switch).switch_info = info;

@@ -192,6 +192,8 @@ impl SweepState {
             let evidence = if answer.is_empty() { String::new() } else { format!(". Its answer was {bytes}") };
             error!(code = "8120", "At {name}, {fault}{evidence}");
         }
+        // An earlier trap must not lead to another write after a fault that is final.
+        self.virtualizations.stale.remove(&port);
         self.mark_vports_stale(port, ReadDepth::Full);
         // Virtual ports whose SMA only fails to answer keep their routes and P_Keys, as a silent node does.
         let drops = fault.is_misunderstanding() && !self.vports(port).is_empty();
