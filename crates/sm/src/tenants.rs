@@ -24,8 +24,7 @@ pub fn find_full_table<'t>(
     let rules = GrantRules { partitions: subnet.policy.partitions.with(next), settings, sm_port: subnet.sm_port };
     let mut joining = next.ports_changed_since(former);
     joining.retain(|&guid| next.of_port(guid).count() > former.of_port(guid).count());
-    let present = topology.endpoints().take_while(|_| !joining.is_empty()).filter(|it| joining.contains(&it.guid));
-    present.into_iter().find_map(|endpoint| {
+    topology.endpoints_with(&joining).into_iter().find_map(|endpoint| {
         let grants = rules.grants_at(topology, endpoint.port);
         let own = grants.iter().find(|grant| grant.endpoint.guid == endpoint.guid)?;
         let slots = topology.pkey_slots_of(endpoint);

@@ -1,9 +1,12 @@
 //! Endpoints: what hosts address, apart from the physical ports that carry the traffic.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_mad::{Guid, LidRange, Lmc, PKey, VPortIndex};
 
+use super::Node;
+use super::Port;
 use super::{NodeId, PortRef, Topology, VirtualPort};
 
 /// Something that has a GUID, LIDs and P_Keys. Its GUID identifies it, because a port may carry several.
@@ -86,6 +89,17 @@ impl Topology {
     /// The endpoints that the node's ports carry. Empty if the node has been removed.
     pub fn endpoints_of(&self, id: NodeId) -> impl Iterator<Item = Endpoint<'_>> {
         self.end_ports_of(id).flat_map(|port| self.endpoints_at(port))
+    }
+
+    /// The endpoints that have one of these GUIDs. This is a linear search, but a quicker one than any filter of
+    /// [`Self::endpoints`].
+    pub fn endpoints_with<'a>(&'a self, guids: &BTreeSet<Guid>) -> Vec<Endpoint<'a>> {
+        let is_wanted =
+            |port: &Port| guids.contains(&port.guid) || port.vports.iter().any(|it| guids.contains(&it.guid()));
+        let has_wanted =
+            |node: &Node| node.ports.iter().take(if node.is_switch() { 1 } else { usize::MAX }).any(is_wanted);
+        let nodes = self.nodes().take_while(|_| !guids.is_empty()).filter(|(_, node)| has_wanted(node));
+        nodes.flat_map(|(id, _)| self.endpoints_of(id)).filter(|it| guids.contains(&it.guid)).collect()
     }
 
     /// All endpoints, sorted by the GUID of their node.

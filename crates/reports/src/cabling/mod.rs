@@ -99,6 +99,10 @@ impl Cabling {
     pub fn follow(&mut self, topology: &Topology, now: Timestamp) -> CablingChange {
         let earlier = self.topology.clone();
         self.lost.known_since.get_or_insert(now);
+        if topology.has_cabling_of(&earlier) {
+            self.topology = topology.clone();
+            return CablingChange::default();
+        }
         if earlier.node_count() == 0 {
             self.adopt(topology, self.lost.clone());
             return CablingChange::default();

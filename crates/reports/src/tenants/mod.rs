@@ -108,8 +108,7 @@ impl TenantContext<'_> {
     fn describe(&self, members: &BTreeSet<Guid>) -> impl Iterator<Item = ChangedMember> + use<> {
         let topology = &self.subnet.topology;
         let names = self.cabling.names();
-        let present = topology.endpoints().filter(|it| members.contains(&it.guid)).take(members.len());
-        let present = BTreeMap::from_iter(present.map(|it| (it.guid, it)));
+        let present = BTreeMap::from_iter(topology.endpoints_with(members).into_iter().map(|it| (it.guid, it)));
         let member = |&guid: &Guid| {
             let endpoint = present.get(&guid);
             let cabled_to = endpoint.and_then(|it| topology.peer(it.port)).map(|far| names.port(far));
