@@ -137,7 +137,7 @@ impl SimulatedRuntime {
     }
 
     /// Cuts each replication MAD to its first segment, as a transport without RMPP does.
-    pub(super) fn lose_rmpp(&self) {
+    pub(crate) fn lose_rmpp(&self) {
         *self.replication_tap.borrow_mut() = Box::new(|mut incoming| {
             if let Incoming::Mad { mad, .. } = &mut incoming {
                 mad.truncate(MAD_SIZE);

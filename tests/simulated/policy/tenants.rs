@@ -164,4 +164,5 @@ fn a_master_that_knew_no_tenants_does_not_empty_them() {
     world.restart(0);
     world.expect_up_under(0, 30 * SECOND);
     assert_eq!(world.holders(0x8100), ["H5", "H6"]);
+    world.assert_log_count(0, "The stored tenants apply again", 1);
 }

@@ -72,3 +72,30 @@ fn a_new_host_does_not_get_the_lid_of_a_virtual_port_that_a_new_sm_has_not_read_
     world.expect_vports_up();
     assert_eq!(VPORTS.map(|name| world.vport_lid(name)), lids);
 }
+
+#[test]
+fn an_sm_that_has_missed_changes_of_a_tenant_keeps_the_virtual_members_that_it_finds() {
+    for is_restarted in [true, false] {
+        let mut world = running_with("sm_priority 9");
+        world.start_with("H30", configuration(ENABLED));
+        world.run_for(2 * SECOND);
+        let [leaving, staying, joining] = VPORTS.map(|name| world.vport_guid(name));
+        world.add_to_tenant(0x100, &[leaving, staying]);
+        world.run_for(SECOND);
+        if is_restarted {
+            world.sms[1].kill();
+        } else {
+            world.sms[1].runtime.lose_rmpp();
+        }
+        world.remove_from_tenant(0x100, leaving);
+        world.add_to_tenant(0x100, &[joining]);
+        world.run_for(60 * SECOND);
+        world.kill(0);
+        if is_restarted {
+            world.restart(0);
+        }
+        world.expect_up_under(0, 30 * SECOND);
+        world.expect_vports_up();
+        assert_eq!(VPORTS.map(|name| world.vport_pkeys(name).contains(&0x8100)), [false, true, true], "{is_restarted}");
+    }
+}

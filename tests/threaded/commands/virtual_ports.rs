@@ -20,7 +20,8 @@ fn a_virtual_port_is_listed_named_and_added_to_a_tenant() {
         fabric.with(|sim| sim.support_vports(hca, 8)).unwrap();
     }
     add("H1", "guest\x1b[2J");
-    let daemon = fabric.bring_up("H0", &["-F", &fabric.sandbox.write("conf", "virt_enabled 2\n")]);
+    let partitions = fabric.sandbox.write("partitions.conf", "Default=0x7fff : ALL=full; guests=6 : ALL_VCAS=full;");
+    let daemon = fabric.bring_up("H0", &["-P", &partitions, "-F", &fabric.sandbox.write("conf", "virt_enabled 2\n")]);
     let entry = || daemon.json(&["nodes", "H1"])["nodes"][0]["end_ports"][1].clone();
     daemon.wait_until("the virtual port", || entry()["state"] == "Active");
     assert_eq!((&entry()["guid"], &entry()["virtual_port"]["index"]), (&json!(GUID), &json!(3)));
@@ -34,7 +35,17 @@ fn a_virtual_port_is_listed_named_and_added_to_a_tenant() {
     }
     assert!(!daemon.weft(&["path", "H5", "H1", "--pkey", "0x100"]).status.success());
 
+    assert!(daemon.refusal(&["port", "disable", "H1:1/3"]).contains("is a virtual port, and shares the link of H1:1"));
+    let export = daemon.weft(&["partitions", "--export"]).success();
+    assert!(!export.contains("ALL_VCAS") && export.matches(GUID).count() == 2, "{export}");
+
     add("H2", "copy");
     let finding = format!("virtual_port: at H2:1, virtual port 3 is refused, since another port has its GUID {GUID}");
     daemon.wait_for_check(1, &[&finding]);
+
+    for at in ["H2", "H1"].map(|host| VPortRef::new(fabric.port(host, 1), 3)) {
+        fabric.with(|sim| sim.remove_vport(at)).unwrap();
+    }
+    daemon.wait_until("no virtual port", || entry().is_null());
+    assert_eq!(daemon.json(&["partition", "remove", "blue", "H1:1/3"])["removed"][0]["guid"], GUID);
 }

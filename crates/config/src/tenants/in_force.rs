@@ -126,9 +126,18 @@ impl<'a> PartitionsInForce<'a> {
     }
 
     /// A partitions.conf that gives the same P_Keys and groups.
-    pub fn export(&self) -> String {
+    ///
+    /// OpenSM opens the fabric after a word that it does not know, so `vports` take the place of `ALL_VCAS`.
+    pub fn export(&self, vports: &[Guid]) -> String {
         let mut rules = self.defined.equivalent_rules();
         rules.retain(|rule| !self.is_tenant_key(rule.pkey));
+        let listed = |&(ports, membership): &(Ports, Membership)| match ports {
+            Ports::Virtual => vports.iter().map(|&guid| (Ports::One(guid), membership)).collect(),
+            _ => vec![(ports, membership)],
+        };
+        for rule in &mut rules {
+            rule.members = rule.members.iter().flat_map(listed).collect();
+        }
         for (pkey, tenant) in self.tenants() {
             let mut rule = Rule { name: Some(tenant.name.clone()), pkey, ipoib: tenant.ipoib, ..Rule::default() };
             (rule.flags.mtu, rule.flags.rate, rule.flags.sl) = (tenant.mtu, tenant.rate, tenant.sl);

@@ -132,7 +132,8 @@ impl PartitionsInForce<'_> {
         if others + tenant.members.len() > MAX_MEMBERSHIPS.max(self.tenants.membership_count()) {
             return Err(TenantRefusal::TooManyMembers);
         }
-        let tenant = (!order.deletes_if_empty || !tenant.members.is_empty()).then_some(tenant);
+        let was_empty = former.is_some_and(|former| former.members.is_empty());
+        let tenant = (!order.deletes_if_empty || was_empty || !tenant.members.is_empty()).then_some(tenant);
         let unchanged = self.tenants.records.get(&pkey).filter(|record| record.tenant == tenant);
         Ok(TenantRecord { pkey, changed: unchanged.map_or(stamp, |record| record.changed), tenant })
     }

@@ -32,14 +32,15 @@ impl<'a> Resolver<'a> {
         Self { cabling, subnet_admin, known: OnceCell::new() }
     }
 
-    /// Each port, with the host name by which it was found.
+    /// Each port, with the name by which it was found, if that is a host's or a virtual port's.
     pub(super) fn joining(&self, texts: &[String]) -> Result<Vec<(Guid, Option<String>)>, Refusal> {
         let mut ports = Vec::new();
         for word in words(texts)? {
             match word {
                 Word::Guid(guid) => ports.push((self.check_port_guid(guid)?, None)),
                 Word::Name(name) => {
-                    let host = self.known().1.ports_of(&name).map(|_| host_key(&name));
+                    let is_kept = self.known().1.ports_of(&name).is_some() || name.contains('/');
+                    let host = is_kept.then(|| host_key(&name));
                     ports.extend(self.find(&name)?.into_iter().map(|guid| (guid, host.clone())));
                 }
             }
@@ -131,8 +132,9 @@ impl<'a> Resolver<'a> {
     }
 }
 
+/// What follows a dot is a domain only in a host's name. In `node7.lab:1/3`, it says which port is meant.
 fn host_key(name: &str) -> String {
-    without_domain(name).to_lowercase()
+    if name.contains([':', ' ']) { name } else { without_domain(name) }.to_lowercase()
 }
 
 fn bad(cause: impl ToString) -> Refusal {

@@ -87,6 +87,7 @@ fn resolve(state: &mut SweepState, discovery: &mut Discovery, egress_port: PortR
     let far = state.topology().find(info.node_guid()).map(|node| node.port(info.local_port()));
     let former = state.topology().peer(egress_port);
     if let Some(far) = far.filter(|&far| Some(far) == former && is_same_port(state, far, &info)) {
+        state.model.store_device(far.node, &info);
         return confirm(state, discovery, egress_port, far);
     }
     if former.is_some_and(|former| state.is_switch(former)) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tracing::warn;
 use weft_config::PortPKeys;
 use weft_fabric::PortRef;
+use weft_fabric::VirtualPort;
 use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortInfo};
 use weft_subnet::SaLink;
 use weft_text::counted;
@@ -15,6 +16,7 @@ use crate::Runtime;
 use crate::dispatch::Failure;
 use crate::fabric_policy::{FabricPolicy, FoundTable};
 use crate::sweep::model::{BlockIndex, BlockRef};
+use crate::sweep::program::read_active_vports;
 use crate::sweep::program::tables;
 use crate::sweep::smp_client::{SmpClient, SmpOp, SweepIo};
 use crate::sweep::state::{SweepState, Target};
@@ -101,24 +103,51 @@ pub(crate) async fn read_tenants_in_force(
         return;
     }
     let running = Vec::from_iter(running.iter().copied().filter(|&port| state.pkey_slots(port) > 0));
-    let differences = |state: &SweepState, read: &BTreeSet<PortRef>| {
-        let ports = running.iter().filter(|port| read.contains(port));
-        let found = ports.map(|&port| (guid(state, port), keys_in_force(state, port))).collect();
-        policy.partitions_with(&state.tenants).records_as_found(&found)
+    let differences = async |state: &mut SweepState| {
+        let found = read_keys_in_force(client, state, &running).await;
+        let records = policy.partitions_with(&state.tenants).records_as_found(&found);
+        (records, found)
     };
-    let read = read_tables(client, state, &running).await;
-    let mut records = differences(state, &read);
+    let (mut records, found) = differences(state).await;
+    let partitions = policy.partitions_with(&state.tenants);
     if records.is_empty() {
+        let lacks_key = |(&guid, held): (&Guid, &PortPKeys)| {
+            partitions.tenants.of_port(guid).next().is_some()
+                && !held.keys.iter().any(|&it| partitions.is_tenant_key(it))
+        };
+        if found.iter().any(lacks_key) {
+            warn!(target: "system", "The former master left no tenant on the fabric. The stored tenants apply again");
+        }
         return;
     }
     // A garbled reply must not change a tenant.
-    let reread = read_tables(client, state, &running).await;
-    let repeated = differences(state, &reread);
+    let (repeated, _) = differences(state).await;
     records.retain(|record| repeated.contains(record));
     let changed = counted(records.len(), "partition");
     warn!(target: "system", "Keeping the members that a former master gave {changed}, which differ from the stored ones");
     client.runtime().merge_tenants(records);
     state.tenants = client.runtime().tenants(state.topology());
+}
+
+/// The keys of those of these ports that answer, and of their virtual ports.
+async fn read_keys_in_force(
+    client: &SmpClient<'_, impl Runtime>,
+    state: &mut SweepState,
+    end_ports: &[PortRef],
+) -> BTreeMap<Guid, PortPKeys> {
+    let read = read_tables(client, state, end_ports).await;
+    let read = Vec::from_iter(end_ports.iter().copied().filter(|port| read.contains(port)));
+    let vports = read_active_vports(client, state, &read).await;
+    let of_vport = |(port, vport): (PortRef, VirtualPort)| {
+        let granted = enforcing_port_of(state, port).map(|switch_port| &state.topology().port(switch_port).pkeys);
+        let is_granted = |key: &PKey| granted.is_none_or(|it| it.contains(key) || it.contains(&key.as_full()));
+        let keys = Vec::from_iter(vport.pkeys.iter().copied().filter(|key| key.partition() != 0).filter(is_granted));
+        let first = vport.pkeys.first().copied().filter(|key| keys.contains(key));
+        (vport.guid(), PortPKeys { keys, first })
+    };
+    // A physical port comes last, and so wins over a virtual port that claims its GUID.
+    let of_ports = read.iter().map(|&port| (guid(state, port), keys_in_force(state, port)));
+    vports.into_iter().map(of_vport).chain(of_ports).collect()
 }
 
 /// Gives `policy` what the master's SA has said of its groups.

@@ -33,6 +33,7 @@ use routing_jobs::RunningJob;
 use routing_verdict::VerdictLog;
 pub(crate) use stages::Class;
 use stages::{STAGES, Stage};
+pub(crate) use virtual_ports::read_active_vports;
 use weft_mad::Moment;
 use weft_subnet::ChangeSerial;
 

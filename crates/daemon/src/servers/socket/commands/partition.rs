@@ -63,6 +63,8 @@ impl Command for DefinitionsRequest {
 
 impl Command for ExportRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        Ok(Export { partitions_conf: caller.subnet()?.partitions().export() })
+        let subnet = caller.subnet()?;
+        let vports = Vec::from_iter(subnet.topology.endpoints().filter(|it| it.vport.is_some()).map(|it| it.guid));
+        Ok(Export { partitions_conf: subnet.partitions().export(&vports) })
     }
 }

@@ -116,6 +116,12 @@ fn switch_port(names: &Names<'_>, subnet: &Snapshot, request: &PortRequest) -> R
         let has_order = *action == PortAction::Enable && matches!(named, Named::Port(port) if is_down(port));
         (has_order, subnet.topology.get(named.node()).is_some())
     };
+    if let Some(vport) = names.find_vport(name) {
+        let (vport, port) = (names.endpoint(vport), names.port(vport.port));
+        return Err(
+            RefusalKind::Refused.because(format_args!("{vport} is a virtual port, and shares the link of {port}"))
+        );
+    }
     let mut best = names.find(name)?;
     let top = best.iter().map(rank).max();
     best.retain(|named| Some(rank(named)) == top);

@@ -9,6 +9,7 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub(crate) use read::read_active_vports;
 use weft_fabric::PortRef;
 use weft_mad::Attribute;
 use weft_subnet::VPortFault;

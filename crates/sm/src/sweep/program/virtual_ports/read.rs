@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracing::warn;
 use weft_config::Virtualization;
 use weft_fabric::{EndpointRef, PortRef, VirtualPort};
+use weft_mad::PKeyBlock;
 use weft_mad::{
     Attribute, Guid, PortState, VNodeDescription, VNodeInfo, VPortIndex, VPortInfo, VPortPKeyBlock, VPortStateBlock,
     VendorCapabilities, VirtualizationInfo,
@@ -36,18 +37,10 @@ type Readings = BTreeMap<PortRef, Reading>;
 
 impl<Io: SweepIo> Run<'_, Io> {
     pub(in crate::sweep::program) async fn read_vports(&mut self) -> Outcome {
-        let reading = |(port, depth)| {
-            let (info, states, vports, restarted) = Default::default();
-            (port, Reading { depth, info, states, vports, restarted })
-        };
-        let mut readings = Readings::from_iter(self.state.take_stale_vports(PORTS_AT_ONCE).into_iter().map(reading));
-        let has_read = !readings.is_empty();
+        let stale = self.state.take_stale_vports(PORTS_AT_ONCE);
+        let has_read = !stale.is_empty();
         if has_read {
-            read_support(self.io, self.state, &mut readings).await;
-            read_virtualization(self.io, self.state, &mut readings).await;
-            read_states(self.io, self.state, &mut readings).await;
-            read_infos(self.io, self.state, &mut readings).await;
-            read_nodes(self.io, self.state, &mut readings).await;
+            let mut readings = read_ports(self.io, self.state, stale).await;
             self.admit(&mut readings).await;
             read_pkeys(self.io, self.state, readings).await;
         }
@@ -104,6 +97,58 @@ impl<Io: SweepIo> Run<'_, Io> {
         let failed = send_to_ports(*io, state, to_stop, stop, |_, _, _, answer| required(answer).map(drop)).await;
         readings.retain(|port, _| !failed.contains(port));
     }
+}
+
+async fn read_ports(io: &impl SweepIo, state: &mut SweepState, ports: BTreeMap<PortRef, ReadDepth>) -> Readings {
+    let reading = |(port, depth)| {
+        let (info, states, vports, restarted) = Default::default();
+        (port, Reading { depth, info, states, vports, restarted })
+    };
+    let mut readings = Readings::from_iter(ports.into_iter().map(reading));
+    read_support(io, state, &mut readings).await;
+    read_virtualization(io, state, &mut readings).await;
+    read_states(io, state, &mut readings).await;
+    read_infos(io, state, &mut readings).await;
+    read_nodes(io, state, &mut readings).await;
+    readings
+}
+
+/// Reads the Active virtual ports of `ports` with their P_Keys, and stores none of them.
+pub(crate) async fn read_active_vports(
+    io: &impl SweepIo,
+    state: &mut SweepState,
+    ports: &[PortRef],
+) -> Vec<(PortRef, VirtualPort)> {
+    let mut readings = Readings::new();
+    // The first reading of an HCA may only check it.
+    for _ in 0..2 {
+        let is_due = |&port: &PortRef| {
+            state.may_have_vports(port) && !state.virtualizations.has_failed(port) && !readings.contains_key(&port)
+        };
+        let due = ports.iter().copied().filter(is_due).map(|port| (port, ReadDepth::Full)).collect();
+        readings.extend(read_ports(io, state, due).await);
+    }
+    // These readings may have cleared VPortStateChange.
+    for (&port, reading) in &mut readings {
+        state.mark_vports_stale(port, ReadDepth::Ports);
+        reading.vports.retain(|_, vport| vport.is_active());
+    }
+    let blocks = |_: &SweepState, port, reading: &Reading| {
+        reading.vports.values().flat_map(|vport| pkey_blocks_of(port, vport)).map(BlockRef::vport).collect()
+    };
+    let get = |port, (at, block): (EndpointRef, u16)| SmpOp::<VPortPKeyBlock>::get(port, at.index.modifier(block));
+    let mut tables = BTreeMap::new();
+    fill((io, state, &mut readings), blocks, get, |_, _, _, block, answer| {
+        tables.insert(block, PKeyBlock::from(required(answer)?));
+        Ok(())
+    })
+    .await;
+    let with_keys = |port, vport: VirtualPort| {
+        let keys = pkey_blocks_of(port, &vport).filter_map(|at| tables.get(&at.vport())).flat_map(|it| it.keys());
+        (port, VirtualPort { pkeys: keys.take(vport.pkey_slots()).collect(), ..vport })
+    };
+    let vports = readings.into_iter().flat_map(|(port, it)| it.vports.into_values().map(move |vport| (port, vport)));
+    vports.map(|(port, vport)| with_keys(port, vport)).collect()
 }
 
 fn note_refused(state: &mut SweepState, port: PortRef, refused: BTreeMap<VPortIndex, Guid>) {
