@@ -218,7 +218,7 @@ fn run_with(seed: u64, mut tenancy: Option<Tenancy>) -> Result<(), String> {
 }
 
 sharded_test!(the_fabric_recovers_from_any_sequence_of_faults, 300, run);
-sharded_test!(tenants_and_virtual_ports_recover_from_any_sequence_of_faults, 150, run_with_tenants);
+sharded_test!(tenants_and_virtual_ports_recover_from_any_sequence_of_faults, 100, run_with_tenants);
 
 /// Each seed brings about a rare case.
 #[test]

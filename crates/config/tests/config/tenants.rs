@@ -146,7 +146,7 @@ proptest! {
         let defined = &files()[nth];
         let tenants = after(defined, Tenants::default(), 0, &orders);
         let in_force = defined.with(&tenants);
-        let text = in_force.export(&[]);
+        let text = in_force.export(&[Guid(9)]);
         let exported = file(&text);
         let others = [MemberPort::virtual_port(Guid(9)), MemberPort::physical(Guid(8), NodeType::Switch, true)];
         for port in (1..7).map(hca).chain(others) {

@@ -224,19 +224,6 @@ impl Topology {
         self.slots.unshared(&other.slots)
     }
 
-    /// Whether the two have the same nodes, names, links and PortInfo. This is quick if one is a clone of the other.
-    pub fn has_cabling_of(&self, other: &Self) -> bool {
-        let is_same = |ours: &Node, theirs: &Node| {
-            let mut ports = ours.ports.iter().zip(&theirs.ports);
-            (ours.info, ours.name()) == (theirs.info, theirs.name())
-                && ports.all(|(ours, theirs)| ours.peer == theirs.peer && ours.info == theirs.info)
-        };
-        self.unshared_nodes(other).all(|id| match (self.get(id), other.get(id)) {
-            (Some(ours), Some(theirs)) => is_same(ours, theirs),
-            (ours, theirs) => ours.is_none() && theirs.is_none(),
-        })
-    }
-
     pub fn node_count(&self) -> usize {
         self.by_guid.count()
     }

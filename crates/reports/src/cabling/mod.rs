@@ -87,6 +87,11 @@ impl Cabling {
         }
     }
 
+    /// Names the nodes of a later topology. A name that has become shared since then is printed without its GUID.
+    pub fn names_in<'a>(&'a self, topology: &'a Topology) -> Names<'a> {
+        self.name_counts.names(topology)
+    }
+
     fn adopt(&mut self, topology: &Topology, lost: LostCables) {
         if topology.unshared_nodes(&self.topology).next().is_some() {
             Arc::make_mut(&mut self.name_counts).follow(&self.topology, topology);
@@ -99,10 +104,6 @@ impl Cabling {
     pub fn follow(&mut self, topology: &Topology, now: Timestamp) -> CablingChange {
         let earlier = self.topology.clone();
         self.lost.known_since.get_or_insert(now);
-        if topology.has_cabling_of(&earlier) {
-            self.topology = topology.clone();
-            return CablingChange::default();
-        }
         if earlier.node_count() == 0 {
             self.adopt(topology, self.lost.clone());
             return CablingChange::default();

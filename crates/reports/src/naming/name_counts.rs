@@ -25,7 +25,7 @@ impl NameCounts {
         }
     }
 
-    /// `topology` must be the last one given to [`Self::follow`].
+    /// The counts are those of the last topology that was given to [`Self::follow`].
     pub fn names<'a>(&'a self, topology: &'a Topology) -> Names<'a> {
         Names { topology, name_counts: Cow::Borrowed(self) }
     }

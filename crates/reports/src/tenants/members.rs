@@ -3,21 +3,21 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::tenants::Tenant;
 use weft_fabric::lookup::without_domain;
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::Guid;
-use weft_sa::{DepartedPort, SubnetAdmin};
+use weft_sa::DepartedPort;
 use weft_text::hostlist;
 
-use crate::cabling::Cabling;
+use super::TenantContext;
 use crate::naming::hosts::Hosts;
 use crate::naming::{Address, Named, Names};
 
 pub(super) struct Resolver<'a> {
-    cabling: &'a Cabling,
-    subnet_admin: &'a SubnetAdmin,
+    context: &'a TenantContext<'a>,
     /// The topology with what is missing, and its hosts. A request that has only GUIDs never needs them.
     known: OnceCell<(Topology, Hosts)>,
 }
@@ -28,8 +28,8 @@ enum Word {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn new(cabling: &'a Cabling, subnet_admin: &'a SubnetAdmin) -> Self {
-        Self { cabling, subnet_admin, known: OnceCell::new() }
+    pub(super) fn new(context: &'a TenantContext<'a>) -> Self {
+        Self { context, known: OnceCell::new() }
     }
 
     /// Each port, with the name by which it was found, if that is a host's or a virtual port's.
@@ -69,9 +69,11 @@ impl<'a> Resolver<'a> {
 
     fn known(&self) -> &(Topology, Hosts) {
         self.known.get_or_init(|| {
-            let mut whole = self.cabling.whole();
+            let mut cabling = self.context.cabling.clone();
+            cabling.follow(&self.context.subnet.topology, Timestamp::default());
+            let mut whole = cabling.whole();
             // The cabling has only the node GUIDs of what is missing.
-            for DepartedPort { node, .. } in self.subnet_admin.departed_ports() {
+            for DepartedPort { node, .. } in self.context.subnet_admin.departed_ports() {
                 let port = PortKey { guid: node.node_guid(), number: node.local_port() }.find(&whole);
                 if let Some(port) = port.filter(|&port| whole.port(port).guid == Guid(0)) {
                     whole.port_mut(port).guid = node.port_guid();
@@ -84,14 +86,14 @@ impl<'a> Resolver<'a> {
 
     /// A node GUID would count as an absent port, and silently do nothing.
     fn check_port_guid(&self, guid: Guid) -> Result<Guid, Refusal> {
-        let topology = self.cabling.topology();
+        let topology = &self.context.subnet.topology;
         let Some(node) = topology.find(guid) else { return Ok(guid) };
         let ports = Vec::from_iter(topology.end_ports_of(node).map(|port| topology.port(port).guid));
         // The first port of an HCA may have the node's GUID, and no cable.
         let has_uncabled = topology.node(node).external_ports().count() > ports.len();
         match ports.first() {
             Some(port) if !ports.contains(&guid) && (!has_uncabled || topology.node(node).is_switch()) => {
-                let name = self.cabling.names().node(node);
+                let name = self.context.names().node(node);
                 Err(bad(format_args!("{guid} is the node GUID of {name}, whose port GUID is {port}")))
             }
             _ => Ok(guid),
@@ -99,7 +101,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn find(&self, name: &str) -> Result<Vec<Guid>, Refusal> {
-        if let Some(vport) = self.cabling.names().find_vport(name) {
+        if let Some(vport) = self.context.names().find_vport(name) {
             return Ok(vec![vport.guid]);
         }
         let (whole, hosts) = self.known();

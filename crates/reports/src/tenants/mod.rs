@@ -31,6 +31,7 @@ const MOST_LISTED: usize = 4;
 /// What a change is checked against.
 pub struct TenantContext<'a> {
     pub subnet: &'a Snapshot,
+    /// As of the last `SUBNET UP`. Only a request with a name pays for bringing it up to date.
     pub cabling: &'a Cabling,
     pub settings: &'a Settings,
     pub subnet_admin: &'a SubnetAdmin,
@@ -58,7 +59,7 @@ impl TenantContext<'_> {
             TenantAction::Create { pkey, .. } | TenantAction::CreateOrChange { pkey, .. } => Selector::PKey(*pkey),
         };
         let former = partitions.find_tenant(&selector).ok().map(|(_, tenant)| tenant);
-        let resolver = Resolver::new(self.cabling, self.subnet_admin);
+        let resolver = Resolver::new(self);
         let mut order = TenantOrder {
             settings: settings(&request.settings)?,
             replaces_members: request.replaces_members,
@@ -105,9 +106,13 @@ impl TenantContext<'_> {
         (!ports.is_empty()).then(|| format!("at {}, {cause}", listed(&ports, MOST_LISTED)))
     }
 
+    fn names(&self) -> Names<'_> {
+        self.cabling.names_in(&self.subnet.topology)
+    }
+
     fn describe(&self, members: &BTreeSet<Guid>) -> impl Iterator<Item = ChangedMember> + use<> {
         let topology = &self.subnet.topology;
-        let names = self.cabling.names();
+        let names = self.names();
         let present = BTreeMap::from_iter(topology.endpoints_with(members).into_iter().map(|it| (it.guid, it)));
         let member = |&guid: &Guid| {
             let endpoint = present.get(&guid);
@@ -118,7 +123,7 @@ impl TenantContext<'_> {
     }
 
     fn explain(&self, full: FullTable<'_>) -> String {
-        let names: Names<'_> = self.cabling.names();
+        let names = self.names();
         match full {
             FullTable::Own { endpoint, slots } => {
                 format!("the P_Key table of {} has room for {}", names.endpoint(endpoint), counted(slots, "key"))

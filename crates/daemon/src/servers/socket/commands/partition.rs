@@ -23,7 +23,7 @@ impl Command for PartitionRequest {
         let view = caller.view()?;
         let subnet = caller.managed_subnet()?;
         let configuration = view.configuration_in_force();
-        let cabling = view.events.cabling_of(&subnet);
+        let cabling = view.events.cabling();
         let (settings, subnet_admin) = (&configuration.settings, &*caller.subnet_admin()?);
         let context = TenantContext { subnet: &subnet, cabling: &cabling, settings, subnet_admin };
         let standbys = AwaitedStandbys::new(&view.observer);
