@@ -30,6 +30,12 @@ pub(super) fn check(subnet: &Subnet, owners: &mut [Option<PortRef>]) -> Result<(
             _ if holders[&guid] > 1 => continue,
             state => return fault(subnet, at, format_args!("is {state}, not Active")),
         }
+        // The host has tied this port to one that the SM must refuse, so no SM can give it a LID.
+        if let VPortLid::SharedWith(index) = vport.config.lid
+            && hardware.vport(VPortRef { index, ..at }).is_some_and(|owner| owner.state == PortState::Init)
+        {
+            continue;
+        }
         let lid = hardware.lid_of(at.port, vport);
         let Some(owner) = owners.get_mut(lid.index()).filter(|_| lid.is_unicast()) else {
             return fault(subnet, at, format_args!("has the invalid LID {lid}"));
