@@ -1,4 +1,4 @@
-//! Finds the ports that a change of a partition names. Hosts choose their own descriptions, so doubt is a refusal.
+//! Finds the ports that a change of a partition names. An ambiguous name is refused, since hosts choose their own.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};

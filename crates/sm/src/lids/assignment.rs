@@ -75,7 +75,7 @@ pub(crate) struct LidManager {
     /// The entries that this SM has stored. Other entries of the file may be another subnet's, and are never removed.
     stored: BTreeMap<Guid, LidRange>,
     /// Endpoints that we do not know of may be using LIDs up to this one.
-    pub(crate) doubtful_top: Lid,
+    pub(crate) reserved_top: Lid,
 }
 
 impl LidManager {
@@ -87,7 +87,7 @@ impl LidManager {
             assigned: BTreeMap::new(),
             taken: LidSet::default(),
             stored: BTreeMap::new(),
-            doubtful_top: Lid::default(),
+            reserved_top: Lid::default(),
         }
     }
 
@@ -146,7 +146,7 @@ impl LidManager {
         for avoids_reserved in [true, false] {
             let mut free = FreeLids::up_to(limit);
             for (request, grant) in requests.iter().zip(&mut granted).filter(|(_, grant)| grant.is_none()) {
-                let is_reserved = |lids: LidRange| lids.base() <= self.doubtful_top || reserved.overlaps(lids);
+                let is_reserved = |lids: LidRange| lids.base() <= self.reserved_top || reserved.overlaps(lids);
                 let is_taken = |lids| avoids_reserved && is_reserved(lids) || taken.overlaps(lids);
                 *grant = free.first(request.lmc, |lids| !is_taken(lids));
                 if let Some(lids) = *grant {

@@ -53,7 +53,7 @@ impl SubnetModel {
     }
 
     /// The attached end port that has this GUID itself, or in one of its virtual ports.
-    pub(crate) fn find_carrier(&self, guid: Guid) -> Option<PortRef> {
+    pub(crate) fn find_physical_port(&self, guid: Guid) -> Option<PortRef> {
         self.find_port(guid).or_else(|| Some(self.find_vport(guid)?.port))
     }
 

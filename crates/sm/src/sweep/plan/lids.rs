@@ -49,7 +49,7 @@ pub(crate) struct LidAssignment {
     /// The ports that do not hold the LIDs that they have been assigned.
     pub to_write: Vec<PortRef>,
     /// The ports with a virtual port whose LID is new.
-    pub carriers: BTreeSet<PortRef>,
+    pub with_new_vport_lids: BTreeSet<PortRef>,
     /// The ports for which no LID is left.
     pub misfits: Vec<(PortRef, FailureCause)>,
 }
@@ -143,7 +143,7 @@ impl LidPlan {
         let mut requests: Vec<LidRequest> = ports.iter().map(|&port| request(model, port, settings)).collect();
         let vports = self.admit_vports(model, &due);
         requests.extend(vports.iter().map(|&(_, request)| request));
-        self.manager.doubtful_top = model.top_of_unread_vports();
+        self.manager.reserved_top = model.top_of_unread_vports();
         let changes = self.manager.assign(&requests, &due, limit);
         self.change_count +=
             u64::from(changes.iter().any(|(&guid, lids)| lids.is_some() && model.find_port(guid).is_some()));
@@ -151,13 +151,13 @@ impl LidPlan {
         for (port, LidRequest { guid, .. }) in vports {
             if self.of(guid).is_some() {
                 self.addressed_vports.insert(guid);
-                assignment.carriers.insert(port);
+                assignment.with_new_vport_lids.insert(port);
             } else {
                 self.due.insert(guid);
             }
         }
         let forgotten = self.departed_vports.drain(..self.departed_vports.len().saturating_sub(REMEMBERED_VPORTS));
-        let absent = forgotten.filter(|&guid| model.find_carrier(guid).is_none());
+        let absent = forgotten.filter(|&guid| model.find_physical_port(guid).is_none());
         assignment.changes.extend(absent.filter_map(|guid| self.manager.forget(guid)));
         for (port, request) in ports.into_iter().zip(requests) {
             match self.of(request.guid) {

@@ -20,7 +20,7 @@ impl<Io: SweepIo> Run<'_, Io> {
             io.notify(Effect::StoreLids(assignment.changes));
         }
         state.work[Task::ComparePortInfo].extend(assignment.to_write);
-        for port in assignment.carriers {
+        for port in assignment.with_new_vport_lids {
             state.model.touch(port.node);
             state.work[Task::CompareVPorts].insert(port);
         }

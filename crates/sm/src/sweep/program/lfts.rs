@@ -33,8 +33,8 @@ impl LftProgress {
         *self = Self { is_unreported: self.is_unreported, ..Self::default() };
     }
 
-    /// Whether this pass has written the urgent entries, as far as it has come.
-    pub(super) fn is_on_course(&self) -> bool {
+    /// Whether this pass has planned the LFTs, and has not held them back.
+    pub(super) fn are_planned(&self) -> bool {
         self.wanted.is_some()
     }
 

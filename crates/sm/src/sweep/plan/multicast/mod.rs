@@ -227,7 +227,7 @@ impl TreePlan {
 }
 
 fn attach_point(model: &SubnetModel, port_guid: Guid) -> Option<AttachPoint> {
-    attach_point_of(model, model.find_carrier(port_guid)?)
+    attach_point_of(model, model.find_physical_port(port_guid)?)
 }
 
 fn attach_point_of(model: &SubnetModel, end_port: PortRef) -> Option<AttachPoint> {

@@ -273,7 +273,7 @@ impl PKeyPlan {
         let history = updated_history(&self.history(model, endpoint), table);
         if history.len() > 1 {
             if self.histories.len() >= MAX_HISTORIES {
-                self.histories.retain(|&guid, _| model.find_carrier(guid).is_some());
+                self.histories.retain(|&guid, _| model.find_physical_port(guid).is_some());
             }
             self.histories.insert(endpoint.guid, history.into());
         }
@@ -282,9 +282,9 @@ impl PKeyPlan {
 
 /// The ports whose P_Key tables depend on the memberships of these endpoints.
 pub(crate) fn ports_of_members(model: &SubnetModel, members: &BTreeSet<Guid>) -> Vec<PortRef> {
-    let carriers = members.iter().filter_map(|&guid| model.find_carrier(guid));
+    let ports = members.iter().filter_map(|&guid| model.find_physical_port(guid));
     let lost = model.lost_hcas().iter().filter(|(_, hca)| members.contains(&hca.port_guid)).map(|(&port, _)| port);
-    carriers.flat_map(|port| [Some(port), model.topology().peer(port)]).flatten().chain(lost).collect()
+    ports.flat_map(|port| [Some(port), model.topology().peer(port)]).flatten().chain(lost).collect()
 }
 
 fn unknown_blocks(model: &SubnetModel, port: PortRef) -> Vec<BlockRef> {

@@ -46,7 +46,7 @@ impl<Io: SweepIo> Run<'_, Io> {
 
     /// Gives the SA the virtual ports that have their P_Keys and routes, before they can ask.
     pub(in crate::sweep::program) fn announce_vports(&mut self) -> Outcome {
-        let ready = self.ready_vport_carriers();
+        let ready = self.ports_with_ready_vports();
         let Run { io, state, programmer, .. } = self;
         for &port in &ready {
             for index in Vec::from_iter(state.vports(port).iter().map(|vport| vport.index)) {
@@ -64,7 +64,7 @@ impl<Io: SweepIo> Run<'_, Io> {
     }
 
     pub(in crate::sweep::program) async fn activate_vports(&mut self) -> Outcome {
-        let ready = self.ready_vport_carriers();
+        let ready = self.ports_with_ready_vports();
         let Run { io, state, programmer, configuration } = self;
         let writes = ready.iter().map(|&port| (port, wanted_infos(state, port))).collect();
         let set =
@@ -103,11 +103,11 @@ impl<Io: SweepIo> Run<'_, Io> {
         Outcome::DONE
     }
 
-    fn ready_vport_carriers(&self) -> Vec<PortRef> {
+    fn ports_with_ready_vports(&self) -> Vec<PortRef> {
         let Run { state, programmer, .. } = self;
         let plan = &programmer.plan;
         let is_routed = |port| {
-            programmer.lfts.is_on_course()
+            programmer.lfts.are_planned()
                 && plan.lids.of_port(state, port).is_some_and(|it| !plan.routes.is_waiting(it))
         };
         let is_ready =
