@@ -162,3 +162,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn only_the_removal_of_its_last_member_ends_a_tenant() {
+    let order = || TenantOrder::new(TenantAction::CreateOrChange { name: "blue".into(), pkey: PKey(0x30) });
+    let add = TenantOrder { add: vec![NewMember { guid: Guid(1), ..NewMember::default() }], ..order() };
+    let remove = TenantOrder { remove: [Guid(1)].into(), deletes_if_empty: true, ..order() };
+    let exists_after = |first: TenantOrder| {
+        after(&Partitions::default(), Tenants::default(), 0, &[first, remove.clone()]).get(PKey(0x30)).is_some()
+    };
+    assert_eq!([exists_after(order()), exists_after(add)], [true, false]);
+}
